@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(tacho VERSION 0.1.0 DESCRIPTION "A flight recorder for accelerators" LANGUAGES C CXX)
+
+option(TACHO_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(TACHO_WERROR "Treat compiler warnings as errors" OFF)
+set(TACHO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(trace)
+
+if(TACHO_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,43 @@
+# Compiler and linker settings that hold for every target.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Most of the time for a small file goes into library headers, so files are compiled several at once.
+# Names in unnamed namespaces must therefore be unique within a folder.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files at once")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "How many files to compile at once")
+
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE_PROGRAM})
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold TACHO_HAVE_MOLD)
+if(TACHO_HAVE_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+add_link_options(LINKER:--as-needed)
+
+if(TACHO_SANITIZE)
+  add_compile_options(-fsanitize=${TACHO_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TACHO_SANITIZE})
+endif()
+
+# GCC 12 raises -Wrestrict inside std::string and -Wsubobject-linkage in files compiled together.
+# Designated initialisers leave fields out on purpose.
+set(TACHO_WARNINGS -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+    $<$<BOOL:${TACHO_WERROR}>:-Werror>)

@@ -1,0 +1,89 @@
+// The store: everything that the daemon keeps. docs/store.md describes its files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tacho/v1/source.pb.h"
+#include "trace/model/sink.h"
+#include "trace/model/snapshot.h"
+
+namespace tacho {
+
+class FileSystem;
+
+inline constexpr uint32_t kStoreFormat = 1;
+
+struct StoreOptions {
+  // Made if it is missing.
+  std::filesystem::path directory;
+  // False for a temporary store, which then never syncs.
+  bool durable = true;
+  // Live data that no pin holds goes, oldest first, past either.
+  uint64_t max_live_bytes = uint64_t{10} << 30;
+  Nanos max_live_age = std::chrono::hours(7 * 24);
+  // Borrowed. Null gives the real ones.
+  FileSystem* file_system = nullptr;
+  const Clock* clock = nullptr;
+};
+
+// Adds files to a job, all or nothing: unless Commit succeeds, the store stays as it was.
+class ImportTransaction {
+ public:
+  struct FileResult {
+    // The job already held a file with this digest, so nothing was added.
+    bool duplicate = false;
+    uint64_t events = 0;
+  };
+
+  virtual ~ImportTransaction() = default;
+
+  // Adds events to source number `source` of the present file. Safe on several threads at once.
+  virtual absl::Status Append(size_t source, const Batch& batch) = 0;
+
+  // Ends the present file. Gives its sources their id, job, state and stats.
+  virtual absl::StatusOr<FileResult> FinishFile(std::vector<v1::Source> sources) = 0;
+
+  // Forgets the present file.
+  virtual void DiscardFile() = 0;
+
+  virtual absl::Status Commit() = 0;
+};
+
+// Safe on any thread. Outlives its writers, transactions and snapshots.
+class Store : public Sink {
+ public:
+  // Recovers what was acknowledged. FAILED_PRECONDITION if another daemon holds the folder, or if
+  // its format is newer than kStoreFormat.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const StoreOptions& options);
+  using Sink::Open;
+
+  virtual absl::StatusOr<std::unique_ptr<ImportTransaction>> BeginImport(absl::string_view job) = 0;
+
+  // Sorted. A job exists while it has a source.
+  [[nodiscard]] virtual std::vector<std::string> ListJobs() const = 0;
+
+  // The sources of these jobs, job by job; an unknown job has none. It reads no events and no chunk
+  // index, so it is cheap enough for listing.
+  [[nodiscard]] virtual absl::StatusOr<std::unique_ptr<Snapshot>> OpenSnapshot(
+      const std::vector<std::string>& jobs) const = 0;
+
+  // Removes its sources, live ones too, and their pins. NOT_FOUND if there is no such job.
+  virtual absl::Status DeleteJob(absl::string_view job) = 0;
+
+  // Keeps the source's events that touch `interval` (stored times) until `job` is deleted, which
+  // need not be the source's own.
+  virtual absl::Status Pin(absl::string_view id, Interval interval, absl::string_view job) = 0;
+
+  // Grows when a source is added or removed, or its inventory or the devices in its stats change.
+  [[nodiscard]] virtual uint64_t device_generation() const = 0;
+
+  // Of the whole folder.
+  [[nodiscard]] virtual uint64_t bytes_on_disk() const = 0;
+};
+
+}  // namespace tacho

@@ -1,0 +1,32 @@
+# Messages and services are separate targets, so that trace/ can use the first without gRPC.
+
+function(tacho_proto_library name)
+  cmake_parse_arguments(ARG "GRPC" "" "PROTOS;PUBLIC" ${ARGN})
+  add_library(${name} STATIC)
+  foreach(proto IN LISTS ARG_PROTOS)
+    set(stem ${CMAKE_CURRENT_BINARY_DIR}/tacho/v1/${proto})
+    if(ARG_GRPC)
+      set(outputs ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+      set(generator --grpc_out=${CMAKE_CURRENT_BINARY_DIR}
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+    else()
+      set(outputs ${stem}.pb.cc ${stem}.pb.h)
+      set(generator --cpp_out=${CMAKE_CURRENT_BINARY_DIR})
+    endif()
+    add_custom_command(
+      OUTPUT ${outputs}
+      COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} ${generator} tacho/v1/${proto}.proto
+      DEPENDS tacho/v1/${proto}.proto)
+    target_sources(${name} PRIVATE ${outputs})
+  endforeach()
+  # Generated files repeat their private names, so they cannot share a translation unit.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  target_include_directories(${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PUBLIC ${ARG_PUBLIC})
+endfunction()
+
+tacho_proto_library(tacho_messages
+  PROTOS options kind source event device verification summary export
+  PUBLIC protobuf::libprotobuf)
+tacho_proto_library(tacho_requests PROTOS collector profiler PUBLIC tacho_messages)
+tacho_proto_library(tacho_grpc GRPC PROTOS collector profiler PUBLIC tacho_requests gRPC::grpc++)

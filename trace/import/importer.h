@@ -1,0 +1,34 @@
+// Reads one trace file, of any size, in bounded memory.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "tacho/v1/source.pb.h"
+#include "trace/model/batch.h"
+
+namespace tacho {
+
+// The file's next bytes, as they are on disk, valid until the next call. Empty at its end.
+using ByteReader = absl::FunctionRef<absl::StatusOr<absl::string_view>()>;
+
+// Takes events of the file's source number `source`. It is called from several threads at once, so
+// that storing overlaps with parsing, and batches come in any order.
+using BatchReceiver = absl::FunctionRef<absl::Status(size_t source, const Batch& batch)>;
+
+// Returns the file's sources, by number: at least one, each complete and with its `file`, but with
+// no id, job or stats. `name` is used in messages and as a hint for the rank and the host.
+//
+// An error names the file, the place, the cause and the remedy, and makes void whatever `receive`
+// was given. It is INVALID_ARGUMENT for bad input, RESOURCE_EXHAUSTED past a limit, or an error of
+// `read` or `receive` with its code unchanged.
+absl::StatusOr<std::vector<v1::Source>> ImportFile(absl::string_view name, ByteReader read,
+                                                   BatchReceiver receive);
+
+// Whether the error says that the file is no trace at all, as opposed to a broken one.
+bool IsForeignFile(const absl::Status& error);
+
+}  // namespace tacho

@@ -1,0 +1,29 @@
+// An event's args are a template and its integers. The template is the object's JSON text, with
+// kArgSlot in place of some integers that are values of its own members; integers deeper down,
+// such as shapes, repeat with the name and stay in the text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace tacho {
+
+// JSON text never holds a raw control character.
+inline constexpr char kArgSlot = '\x01';
+
+// Appends the template of `object`, which must be valid JSON, to `text`, with no white space, and
+// its integers to `values`. Only an integer that prints back as it was written gets a slot.
+void SplitArgs(absl::string_view object, std::string& text, std::vector<int64_t>& values);
+
+// Appends the JSON text. `values` has one for each slot.
+void AppendArgs(absl::string_view text, std::span<const int64_t> values, std::string& out);
+
+// The integer that `text` spells in its one canonical way: no sign but a minus, no leading zero.
+std::optional<int64_t> CanonicalInteger(absl::string_view text);
+
+}  // namespace tacho

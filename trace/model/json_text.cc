@@ -1,0 +1,81 @@
+#include "trace/model/json_text.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+bool NeedsEscape(char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' '; }
+
+absl::Status NotAnObject(simdjson::error_code error) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("not a JSON object (", simdjson::error_message(error), ")"));
+}
+
+}  // namespace
+
+void AppendJsonString(absl::string_view text, std::string& out) {
+  out.push_back('"');
+  for (const char* at = text.begin();; ++at) {
+    const char* plain = at;
+    at = std::find_if(at, text.end(), NeedsEscape);
+    out.append(plain, at);
+    if (at == text.end()) break;
+    if (*at == '"' || *at == '\\') {
+      out.append({'\\', *at});
+    } else {
+      absl::StrAppendFormat(&out, "\\u%04x", static_cast<int>(*at));
+    }
+  }
+  out.push_back('"');
+}
+
+std::string JsonString(absl::string_view text) {
+  std::string out;
+  AppendJsonString(text, out);
+  return out;
+}
+
+absl::Status ValidateJsonObject(absl::string_view object) {
+  thread_local simdjson::dom::parser parser;
+  const auto error = parser.parse(object.data(), object.size()).get_object().error();
+  return error == simdjson::SUCCESS ? absl::OkStatus() : NotAnObject(error);
+}
+
+absl::StatusOr<std::vector<JsonMember>> ParseJsonObject(absl::string_view object) {
+  // The On-Demand parser gives the text of a value, but does not check what it passes over.
+  TACHO_RETURN_IF_ERROR(ValidateJsonObject(object));
+  const simdjson::padded_string padded(object.data(), object.size());
+  simdjson::ondemand::parser parser;
+  std::vector<JsonMember> members;
+  try {
+    simdjson::ondemand::document document = parser.iterate(padded);
+    for (simdjson::ondemand::field field : document.get_object()) {
+      const std::string_view key = field.unescaped_key();
+      const std::string_view value = simdjson::to_json_string(field.value());
+      members.push_back({.key = std::string(key), .value = std::string(value)});
+      absl::StripAsciiWhitespace(&members.back().value);
+    }
+  } catch (const simdjson::simdjson_error& error) {
+    return NotAnObject(error.error());
+  }
+  return members;
+}
+
+std::string JsonObject(const std::vector<JsonMember>& members) {
+  std::string out = "{";
+  for (const JsonMember& member : members) {
+    if (out.size() > 1) out.push_back(',');
+    AppendJsonString(member.key, out);
+    absl::StrAppend(&out, ":", member.value);
+  }
+  return out + "}";
+}
+
+}  // namespace tacho

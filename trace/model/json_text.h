@@ -1,0 +1,27 @@
+// Small pieces of JSON held as text, so that numbers keep every digit.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tacho {
+
+// Appends `text`, which must be UTF-8, as a JSON string.
+void AppendJsonString(absl::string_view text, std::string& out);
+std::string JsonString(absl::string_view text);
+
+struct JsonMember {
+  std::string key;    // unescaped
+  std::string value;  // JSON text
+};
+
+// The members in order, or INVALID_ARGUMENT if `object` is not one valid JSON object.
+absl::StatusOr<std::vector<JsonMember>> ParseJsonObject(absl::string_view object);
+std::string JsonObject(const std::vector<JsonMember>& members);
+
+absl::Status ValidateJsonObject(absl::string_view object);
+
+}  // namespace tacho

@@ -1,0 +1,42 @@
+// What the daemon does with, and reads from, a source's record.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "tacho/v1/source.pb.h"
+#include "trace/model/event.h"
+
+namespace tacho {
+
+// The job of the daemon's own pollers.
+inline constexpr absl::string_view kHostJob = "host";
+
+// Past this many records of coverage, losses or clock steps, the oldest are joined or let go.
+inline constexpr int kMaxSourceRecords = 1000;
+inline constexpr int kMaxInventoryDevices = 4096;
+
+// INVALID_ARGUMENT, naming the field, for what a client may not send.
+absl::Status ValidateJobName(absl::string_view job);
+absl::Status ValidateSource(const v1::Source& source);
+absl::Status ValidateUpdate(const v1::SourceUpdate& update);
+
+// Folds a valid update into the record, which stays small however many there are. The sum of the
+// losses' counts is kept exactly.
+void ApplyUpdate(const v1::SourceUpdate& update, v1::Source& source);
+
+// What to add to the source's stored times near `around` (a stored time) to put them on the wall
+// clock, or as near to it as the source allows.
+Nanos WallShift(const v1::Source& source, TraceTime around = TraceTime::max());
+
+// From its first event to the end of its last, in stored times. None if it has only metadata.
+std::optional<Interval> StoredSpan(const v1::Source& source);
+
+KindSet KindsOf(const google::protobuf::RepeatedField<int>& kinds);
+
+// Empty if the dialect does not tell.
+absl::string_view VendorOfDialect(absl::string_view dialect);
+
+}  // namespace tacho

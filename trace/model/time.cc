@@ -1,0 +1,58 @@
+#include "trace/model/time.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/time.h"
+
+namespace tacho {
+namespace {
+
+TraceTime MoveBound(TraceTime bound, int64_t by) {
+  if (bound == TraceTime::min() || bound == TraceTime::max()) return bound;
+  return TimeAt(SaturatingAdd(ToNs(bound), by));
+}
+
+}  // namespace
+
+int64_t SaturatingAdd(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (!__builtin_add_overflow(a, b, &sum)) return sum;
+  return b > 0 ? std::numeric_limits<int64_t>::max() : std::numeric_limits<int64_t>::min();
+}
+
+Interval Interval::Shifted(Nanos by) const {
+  return {.start = MoveBound(start, by.count()), .end = MoveBound(end, by.count())};
+}
+
+Interval Interval::Widened(Nanos before, Nanos after) const {
+  return {.start = MoveBound(start, -before.count()), .end = MoveBound(end, after.count())};
+}
+
+std::string FormatDuration(Nanos duration) {
+  struct Unit {
+    double ns;
+    const char* name;
+  };
+  constexpr std::array<Unit, 5> kUnits = {
+      {{3600e9, "h"}, {60e9, "min"}, {1e9, "s"}, {1e6, "ms"}, {1e3, "us"}}};
+  const auto ns = static_cast<double>(duration.count());
+  for (const Unit& unit : kUnits) {
+    const double size = std::abs(ns) / unit.ns;
+    if (size >= 1) return absl::StrFormat("%.*f %s", size < 10 ? 2 : 1, ns / unit.ns, unit.name);
+  }
+  return absl::StrFormat("%d ns", duration.count());
+}
+
+std::string FormatTime(TraceTime time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixNanos(ToNs(time)),
+                          absl::UTCTimeZone());
+}
+
+TraceTime SystemClock::Now() const {
+  return TraceTime(std::chrono::system_clock::now().time_since_epoch());
+}
+
+}  // namespace tacho
