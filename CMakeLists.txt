@@ -7,10 +7,12 @@ set(TACHO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Nvidia.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(trace)
+add_subdirectory(collectors)
 
 if(TACHO_BUILD_TESTS)
   enable_testing()
