@@ -1,2 +1,3 @@
 add_subdirectory(support)
 add_subdirectory(trace/model)
+add_subdirectory(collectors/poller)

@@ -1,0 +1,35 @@
+#include "collectors/nvml/library.h"
+
+#include <dlfcn.h>
+
+#include "absl/strings/str_cat.h"
+
+namespace tacho {
+namespace {
+
+template <typename Signature>
+void LookUp(void* library, const char* name, Signature*& address) {
+  address = reinterpret_cast<Signature*>(dlsym(library, name));
+}
+
+}  // namespace
+
+absl::StatusOr<Nvml> Nvml::Load(const std::string& library) {
+  void* const handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) return absl::NotFoundError(absl::StrCat("no NVML library: ", dlerror()));
+  Nvml nvml;
+#define TACHO_NVML_LOOK_UP(name) LookUp(handle, "nvml" #name, nvml.name.address);
+  TACHO_NVML_FUNCTIONS(TACHO_NVML_LOOK_UP)
+#undef TACHO_NVML_LOOK_UP
+  LookUp(handle, "nvmlErrorString", nvml.error_string);
+  if (nvml.Init_v2.address == nullptr || nvml.error_string == nullptr) {
+    dlclose(handle);
+    return absl::InvalidArgumentError(
+        absl::StrCat(library, " is not NVML; name the driver's libnvidia-ml.so.1"));
+  }
+  return nvml;
+}
+
+std::string Nvml::Explain(nvmlReturn_t result) const { return error_string(result); }
+
+}  // namespace tacho

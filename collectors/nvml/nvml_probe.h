@@ -1,0 +1,15 @@
+// NVIDIA's GPUs, through the driver's management library.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "collectors/poller/probe.h"
+
+namespace tacho {
+
+// `library` goes to dlopen at the first poll. While it is missing or sees no GPU, each survey tries
+// again, since the driver may load after the daemon.
+std::unique_ptr<Probe> MakeNvmlProbe(std::string library);
+
+}  // namespace tacho

@@ -1,0 +1,18 @@
+// A GPU's counters. One that NVML does not give is left out.
+#pragma once
+
+#include "collectors/nvml/library.h"
+#include "collectors/poller/probe.h"
+
+namespace tacho {
+
+// All that a MIG instance tells of itself. Its result also shows whether the device is still there.
+nvmlReturn_t ReadNvmlMemory(const Nvml& nvml, nvmlDevice_t device, Readings& readings);
+
+// Utilisation, power, temperature, clocks and what holds them down.
+void ReadNvmlLoad(const Nvml& nvml, nvmlDevice_t gpu, Readings& readings);
+
+// Links, and counts of errors.
+void ReadNvmlHealth(const Nvml& nvml, nvmlDevice_t gpu, Readings& readings);
+
+}  // namespace tacho

@@ -1,0 +1,163 @@
+#include "collectors/poller/poller.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+
+namespace tacho {
+namespace {
+
+using SteadyClock = std::chrono::steady_clock;
+
+// How late an incident's time may be.
+constexpr Nanos kIncidentCheckInterval = std::chrono::milliseconds(100);
+constexpr Nanos kStopPatience = std::chrono::seconds(1);
+
+}  // namespace
+
+// Shared with the thread, which may outlive the Poller. It waits on a std::condition_variable
+// because abseil's timeouts follow the wall clock, which steps.
+class Poller::Loop {
+ public:
+  Loop(Sink& sink, absl::string_view name, const PollerOptions& options, Nanos patience)
+      : interval_(options.interval),
+        patience_(patience),
+        source_(std::in_place, sink, name, options),
+        status_{.name = std::string(name), .detail = "starting"} {}
+
+  void Run(std::unique_ptr<Probe> probe) {
+    SteadyClock::time_point next_poll = SteadyClock::now();
+    SteadyClock::time_point wake;
+    do {
+      if (const auto now = SteadyClock::now(); now >= next_poll) {
+        next_poll = now + interval_;
+        Poll(*probe);
+      } else {
+        ReportIncidents(*probe);
+      }
+      wake = next_poll;
+      if (probe->watching()) wake = std::min(wake, SteadyClock::now() + kIncidentCheckInterval);
+    } while (!AwaitStop(wake));
+    probe.reset();
+    Change([&] { finished_ = true; });
+  }
+
+  // Whether the thread has finished. If not, it writes no more.
+  bool Stop() {
+    Change([&] { stopping_ = true; });
+    const bool finished = Await(finished_, SteadyClock::now() + kStopPatience);
+    const std::lock_guard lock(source_mutex_);
+    source_.reset();
+    return finished;
+  }
+
+  void AwaitFirstPoll(Nanos timeout) { Await(polled_, SteadyClock::now() + timeout); }
+
+  PollerStatus status() {
+    const std::lock_guard lock(mutex_);
+    const Nanos waited = asked_at_ ? SteadyClock::now() - *asked_at_ : Nanos(0);
+    if (waited <= patience_) return status_;
+    return {.name = status_.name,
+            .detail = absl::StrCat("the driver has not answered for ", FormatDuration(waited),
+                                   "; look for its errors in the kernel's log")};
+  }
+
+ private:
+  void Poll(Probe& probe) {
+    Sample sample;
+    const TraceTime start = clock_.Now();
+    Ask([&] { sample = probe.Poll(); });
+    const TraceTime end = std::max(start, clock_.Now());
+    // Incidents go first, since the sample says that all before its end has been sent.
+    ReportIncidents(probe);
+    const absl::Status stored = WithSource(
+        [&](PollerSource& source) { return source.Write(sample, {.start = start, .end = end}); });
+    if (absl::IsCancelled(stored)) return;
+    if (!stored.ok()) absl::StrAppend(&sample.detail, "; not stored: ", stored.message());
+
+    const PollerStatus before = status();
+    if (before.detail != sample.detail) spdlog::info("{}: {}", before.name, sample.detail);
+    Change([&] {
+      status_.active = stored.ok() && !sample.devices.empty();
+      status_.detail = std::move(sample.detail);
+      polled_ = true;
+    });
+  }
+
+  void ReportIncidents(Probe& probe) {
+    std::vector<Incident> incidents;
+    Ask([&] { incidents = probe.TakeIncidents(); });
+    // The source counts a failure as a loss, and the next poll shows its cause.
+    WithSource([&](PollerSource& source) { return source.Report(incidents); }).IgnoreError();
+  }
+
+  void Ask(absl::FunctionRef<void()> call) {
+    std::unique_lock lock(mutex_);
+    asked_at_ = SteadyClock::now();
+    lock.unlock();
+    call();
+    lock.lock();
+    asked_at_.reset();
+  }
+
+  absl::Status WithSource(absl::FunctionRef<absl::Status(PollerSource&)> write) {
+    const std::lock_guard lock(source_mutex_);
+    return source_ ? write(*source_) : absl::CancelledError("the poller has stopped");
+  }
+
+  void Change(absl::FunctionRef<void()> change) {
+    const std::lock_guard lock(mutex_);
+    change();
+    changed_.notify_all();
+  }
+
+  bool Await(const bool& flag, SteadyClock::time_point deadline) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_until(lock, deadline, [&] { return flag; });
+  }
+
+  bool AwaitStop(SteadyClock::time_point deadline) { return Await(stopping_, deadline); }
+
+  const Nanos interval_;
+  const Nanos patience_;
+  const SystemClock clock_;
+
+  std::mutex source_mutex_;
+  std::optional<PollerSource> source_;
+
+  // Guards all below, and is never held over a call into the probe or the sink.
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  PollerStatus status_;
+  std::optional<SteadyClock::time_point> asked_at_;
+  bool polled_ = false;
+  bool stopping_ = false;
+  bool finished_ = false;
+};
+
+Poller::Poller(Sink& sink, absl::string_view name, std::unique_ptr<Probe> probe,
+               const PollerOptions& options, Nanos patience)
+    : loop_(std::make_shared<Loop>(sink, name, options, patience)),
+      thread_(&Loop::Run, loop_, std::move(probe)) {}
+
+Poller::~Poller() {
+  if (loop_->Stop()) {
+    thread_.join();
+  } else {
+    thread_.detach();
+  }
+}
+
+PollerStatus Poller::status() const { return loop_->status(); }
+
+void Poller::AwaitFirstPoll(Nanos timeout) const { loop_->AwaitFirstPoll(timeout); }
+
+}  // namespace tacho

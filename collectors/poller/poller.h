@@ -1,0 +1,45 @@
+// Runs a probe on a thread of its own, so that a driver that hangs holds up nothing else.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "collectors/poller/poller_source.h"
+#include "collectors/poller/probe.h"
+
+namespace tacho {
+
+// As v1::CollectorStatus.
+struct PollerStatus {
+  std::string name;
+  bool active = false;
+  std::string detail;
+};
+
+// Safe on any thread.
+class Poller {
+ public:
+  // A probe that takes longer than `patience` over one call counts as hung.
+  Poller(Sink& sink, absl::string_view name, std::unique_ptr<Probe> probe,
+         const PollerOptions& options, Nanos patience = std::chrono::seconds(5));
+  Poller(const Poller&) = delete;
+  Poller& operator=(const Poller&) = delete;
+
+  // Leaves a hung thread behind, cut off from the sink and the callback.
+  ~Poller();
+
+  // Never waits for the probe or the sink.
+  [[nodiscard]] PollerStatus status() const;
+
+  // Returns once the first poll is stored, or after `timeout`.
+  void AwaitFirstPoll(Nanos timeout) const;
+
+ private:
+  class Loop;
+
+  std::shared_ptr<Loop> loop_;
+  std::thread thread_;
+};
+
+}  // namespace tacho
