@@ -13,11 +13,19 @@
 namespace tacho {
 
 // The file's next bytes, as they are on disk, valid until the next call. Empty at its end.
+// It is called from several threads, but from one at a time.
 using ByteReader = absl::FunctionRef<absl::StatusOr<absl::string_view>()>;
 
 // Takes events of the file's source number `source`. It is called from several threads at once, so
 // that storing overlaps with parsing, and batches come in any order.
 using BatchReceiver = absl::FunctionRef<absl::Status(size_t source, const Batch& batch)>;
+
+// These change how fast a file is read, never what it gives.
+struct ImportOptions {
+  size_t block_bytes = 256 << 10;
+  // 0 for as many as help.
+  unsigned threads = 0;
+};
 
 // Returns the file's sources, by number: at least one, each complete and with its `file`, but with
 // no id, job or stats. `name` is used in messages and as a hint for the rank and the host.
@@ -26,7 +34,8 @@ using BatchReceiver = absl::FunctionRef<absl::Status(size_t source, const Batch&
 // was given. It is INVALID_ARGUMENT for bad input, RESOURCE_EXHAUSTED past a limit, or an error of
 // `read` or `receive` with its code unchanged.
 absl::StatusOr<std::vector<v1::Source>> ImportFile(absl::string_view name, ByteReader read,
-                                                   BatchReceiver receive);
+                                                   BatchReceiver receive,
+                                                   const ImportOptions& options = {});
 
 // Whether the error says that the file is no trace at all, as opposed to a broken one.
 bool IsForeignFile(const absl::Status& error);

@@ -1,0 +1,278 @@
+#include "trace/import/event_parser.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <memory_resource>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "trace/import/mend.h"
+#include "trace/import/numbers.h"
+#include "trace/model/args.h"
+#include "trace/model/batch.h"
+
+namespace tacho::import {
+namespace {
+
+namespace ondemand = simdjson::ondemand;
+
+constexpr size_t kMaxFormBytes = 4 << 20;
+constexpr int kMicrosToNanos = 3;
+
+// `key` points into padded text, just past an opening quote. `name` ends with the closing one.
+template <size_t N>
+bool KeyIs(const char* key, const char (&name)[N]) {
+  return std::memcmp(key, name, N - 1) == 0;
+}
+
+absl::string_view TokenOf(ondemand::value& value) {
+  const std::string_view token = value.raw_json_token();
+  size_t size = token.size();
+  while (size > 1 && IsJsonSpace(token[size - 1])) --size;
+  return {token.data(), size};
+}
+
+// CanonicalInteger, with a short cut for what nearly all are.
+std::optional<int64_t> SlotValue(absl::string_view token) {
+  constexpr size_t kSafeDigits = 18;
+  if (token.empty() || token[0] == '"' || token[0] > '9') return std::nullopt;
+  if (token.size() > kSafeDigits || token[0] == '-') return CanonicalInteger(token);
+  if (token[0] == '0' && token.size() > 1) return std::nullopt;
+  int64_t value = 0;
+  for (const char c : token) {
+    if (c < '0' || c > '9') return std::nullopt;
+    value = value * 10 + (c - '0');
+  }
+  return value;
+}
+
+struct SkeletonHash {
+  size_t operator()(absl::string_view text) const { return HashText(text); }
+};
+
+}  // namespace
+
+// An event's skeleton is its text with a mark in place of each number that goes into its row. Only
+// a skeleton that is new needs checking and interpreting.
+class EventParser::Scanner {
+ public:
+  Scanner(const Manifest* manifest, std::vector<Row>& rows, std::vector<int64_t>& values)
+      : rows_(rows), values_(values), maker_(manifest) {}
+
+  bool Scan(absl::string_view text, uint64_t offset, bool lines) {
+    const size_t size = Enclose(text, lines);
+    ondemand::document document;
+    ondemand::array events;
+    if (parser_.iterate(json_.data(), size, json_.size()).get(document) != simdjson::SUCCESS ||
+        document.get_array().get(events) != simdjson::SUCCESS) {
+      return false;
+    }
+    const char* end = nullptr;
+    for (auto element : events) {
+      ondemand::value event;
+      if (element.get(event) != simdjson::SUCCESS) return false;
+      const char* begin = event.raw_json_token().data();
+      Row& row = rows_.emplace_back();
+      if (!ScanMembers(event, begin, row) ||
+          document.current_location().get(end) != simdjson::SUCCESS) {
+        return false;
+      }
+      const size_t at = begin - json_.data() - 1;
+      row.text = {text.data() + at, static_cast<size_t>(end - begin)};
+      row.offset = offset + at;
+      CopyUpTo(end);
+      if (!Complete(row)) return false;
+    }
+    return end == json_.data() + size - 1;
+  }
+
+  absl::string_view Keep(absl::string_view text) {
+    auto* copy = static_cast<char*>(copies_.allocate(text.size(), 1));
+    std::ranges::copy(text, copy);
+    return {copy, text.size()};
+  }
+
+  void Clear() {
+    copies_.release();
+    if (maker_.bytes() < kMaxFormBytes) return;
+    forms_.erase(forms_.begin(), forms_.end());
+    maker_.Clear();
+  }
+
+ private:
+  struct Known {
+    const Form* form;
+    // Tells a mark from the same byte in a damaged file.
+    size_t marks;
+  };
+
+  // Makes an array of the events, and returns its size.
+  size_t Enclose(absl::string_view text, bool lines) {
+    const size_t size = text.size() + 2;
+    if (json_.size() < size + simdjson::SIMDJSON_PADDING) {
+      json_.resize(size + size / 8 + simdjson::SIMDJSON_PADDING);
+      skeleton_.resize(json_.size());
+    }
+    json_[0] = '[';
+    std::ranges::copy(text, &json_[1]);
+    json_[size - 1] = ']';
+    json_[size] = '\0';
+    if (lines) {
+      for (size_t at = 0; (at = text.find("\n{", at)) != absl::string_view::npos;)
+        json_[++at] = ',';
+    }
+    return size;
+  }
+
+  void CopyUpTo(const char* end) {
+    std::memcpy(skeleton_end_, copied_, end - copied_);
+    skeleton_end_ += end - copied_;
+  }
+
+  void Mark(absl::string_view token) {
+    CopyUpTo(token.data());
+    *skeleton_end_++ = kArgSlot;
+    copied_ = token.end();
+    ++marks_;
+  }
+
+  bool ScanMembers(ondemand::value& event, const char* begin, Row& row) {
+    copied_ = begin;
+    skeleton_end_ = skeleton_.data();
+    marks_ = 0;
+    id_ = {};
+    row.first_value = static_cast<uint32_t>(values_.size());
+    ondemand::object object;
+    if (event.get_object().get(object) != simdjson::SUCCESS) return false;
+    for (auto member : object) {
+      if (member.error() != simdjson::SUCCESS) return false;
+      ondemand::field& field = member.value_unsafe();
+      const char* key = field.key().raw();
+      if (KeyIs(key, "ts\"")) {
+        row.start = ScanTime(TokenOf(field.value()));
+      } else if (KeyIs(key, "dur\"")) {
+        row.duration = ScanTime(TokenOf(field.value()));
+      } else if (KeyIs(key, "id\"")) {
+        id_ = TokenOf(field.value());
+        if (IdOf(id_) && (IsString(id_) || IsJsonNumber(id_))) Mark(id_);
+      } else if (KeyIs(key, "args\"")) {
+        values_.resize(row.first_value);
+        if (IsObject(TokenOf(field.value())) && !ScanArgs(field.value())) return false;
+      }
+    }
+    return true;
+  }
+
+  int64_t ScanTime(absl::string_view token) {
+    const std::optional<int64_t> time = ParseScaled(Unquoted(token), kMicrosToNanos);
+    if (!time || (IsString(token) && token.back() != '"')) return kNotATime;
+    Mark(token);
+    return *time;
+  }
+
+  bool ScanArgs(ondemand::value& args) {
+    ondemand::object object;
+    if (args.get_object().get(object) != simdjson::SUCCESS) return false;
+    for (auto member : object) {
+      if (member.error() != simdjson::SUCCESS) return false;
+      const absl::string_view token = TokenOf(member.value_unsafe().value());
+      if (const std::optional<int64_t> value = SlotValue(token)) {
+        values_.push_back(*value);
+        Mark(token);
+      }
+    }
+    return true;
+  }
+
+  const Form* Find(absl::string_view key, absl::string_view event) {
+    if (const auto known = forms_.find(key); known != forms_.end()) {
+      return known->second.marks == marks_ ? known->second.form : nullptr;
+    }
+    const Mended checked = Mend(event, 0, Role::kElement, /*final=*/true, compact_);
+    if (!checked.whole() || checked.cause != nullptr) return nullptr;
+    const Form* form = maker_.Make(compact_);
+    forms_.emplace(maker_.Keep(key), Known{.form = form, .marks = marks_});
+    return form;
+  }
+
+  const Form* FormOf(const Row& row) {
+    const absl::string_view skeleton(skeleton_.data(), skeleton_end_ - skeleton_.data());
+    const Form* form = Find(skeleton, row.text);
+    if (form != nullptr && form->literal) return Find(row.text, row.text);
+    const int64_t* values = values_.data() + row.first_value;
+    const auto holds = [&](const PinnedSlot& pin) { return values[pin.slot] == pin.value; };
+    for (variant_.clear(); form != nullptr && !std::ranges::all_of(form->pins, holds);) {
+      if (variant_.empty()) variant_.assign(skeleton.data(), skeleton.size());
+      // No skeleton holds a zero byte.
+      variant_.push_back('\0');
+      for (const PinnedSlot& pin : form->pins) {
+        variant_.append(reinterpret_cast<const char*>(&values[pin.slot]), sizeof(int64_t));
+      }
+      form = Find(variant_, row.text);
+    }
+    return form;
+  }
+
+  bool Complete(Row& row) {
+    row.form = FormOf(row);
+    if (row.form == nullptr) return false;
+    const Form& form = *row.form;
+    if (IsFlow(form.shape.phase)) {
+      const std::optional<uint64_t> number = id_.empty() ? 0 : IdOf(id_);
+      row.id = (number ? *number : HashText(Unquoted(id_))) - form.flow_id_offset;
+    } else if (form.correlation_slot) {
+      row.id = static_cast<uint64_t>(values_[row.first_value + *form.correlation_slot]);
+    } else {
+      row.id = form.correlation;
+    }
+    return true;
+  }
+
+  std::vector<Row>& rows_;
+  std::vector<int64_t>& values_;
+  ondemand::parser parser_;
+  std::string json_;
+  std::pmr::monotonic_buffer_resource copies_;
+  FormMaker maker_;
+  absl::flat_hash_map<absl::string_view, Known, SkeletonHash> forms_;
+
+  // Of the event in hand. The skeleton holds all of its text before `copied_`.
+  std::string skeleton_;
+  char* skeleton_end_ = nullptr;
+  const char* copied_ = nullptr;
+  size_t marks_ = 0;
+  absl::string_view id_;
+  std::string variant_;
+  std::string compact_;
+};
+
+EventParser::EventParser(const Manifest* manifest)
+    : scanner_(std::make_unique<Scanner>(manifest, rows_, values_)) {}
+
+EventParser::~EventParser() = default;
+
+bool EventParser::Parse(absl::string_view text, uint64_t offset, bool lines) {
+  const size_t rows_before = rows_.size();
+  if (scanner_->Scan(text, offset, lines)) return true;
+  rows_.resize(rows_before);
+  return false;
+}
+
+Row EventParser::ParseOne(absl::string_view event, uint64_t offset) {
+  // The mender wrote it, so a failure is our own fault. The fuzzers look for one.
+  if (!Parse(scanner_->Keep(event), offset)) std::abort();
+  const Row row = rows_.back();
+  rows_.pop_back();
+  return row;
+}
+
+void EventParser::Clear() {
+  rows_.clear();
+  values_.clear();
+  scanner_->Clear();
+}
+
+}  // namespace tacho::import

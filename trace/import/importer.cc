@@ -1,0 +1,63 @@
+#include "trace/import/importer.h"
+
+#include "absl/strings/cord.h"
+#include "trace/import/describe.h"
+#include "trace/import/header.h"
+#include "trace/import/input.h"
+#include "trace/import/limits.h"
+#include "trace/import/manifest.h"
+#include "trace/import/mend.h"
+#include "trace/import/pipeline.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace import {
+namespace {
+
+constexpr absl::string_view kForeignPayload = "tacho/foreign-file";
+
+absl::StatusOr<std::vector<v1::Source>> ImportTrace(absl::string_view name, Input& input,
+                                                    std::string text, Header& header,
+                                                    BatchReceiver receive,
+                                                    const ImportOptions& options) {
+  const std::optional<Manifest> exported = Manifest::Parse(ValueOf(header.members(), "tacho"));
+  const Manifest* manifest = exported ? &*exported : nullptr;
+  if (exported) {
+    if (exported->size() > kMaxSourcesPerFile) return TooManySources(0);
+    header.Remove("tacho");
+  }
+  TACHO_ASSIGN_OR_RETURN(const EventsRead events,
+                         ReadEvents(input, std::move(text), header, manifest, receive, options));
+  return DescribeSources(name, header, manifest, events, input.Digest());
+}
+
+// Every file that is no trace ends here, with its top-level members if it is a JSON object.
+absl::Status RefuseForeign(absl::string_view name, const Header& header) {
+  absl::Status error =
+      absl::InvalidArgumentError(absl::StrCat(name, ": not a trace: ", header.foreign_reason()));
+  error.SetPayload(kForeignPayload, absl::Cord());
+  return error;
+}
+
+}  // namespace
+}  // namespace import
+
+absl::StatusOr<std::vector<v1::Source>> ImportFile(absl::string_view name, ByteReader read,
+                                                   BatchReceiver receive,
+                                                   const ImportOptions& options) {
+  const std::string label = import::ValidUtf8(name);
+  import::Input input(read);
+  import::Header header;
+  std::string text;
+  TACHO_RETURN_IF_ERROR(WithContext(header.ReadStart(input, text), label));
+  if (header.layout() == import::Layout::kForeign) return import::RefuseForeign(label, header);
+  auto sources = import::ImportTrace(label, input, std::move(text), header, receive, options);
+  if (!sources.ok()) return WithContext(sources.status(), label);
+  return sources;
+}
+
+bool IsForeignFile(const absl::Status& error) {
+  return error.GetPayload(import::kForeignPayload).has_value();
+}
+
+}  // namespace tacho

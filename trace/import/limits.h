@@ -1,0 +1,43 @@
+// What the importer refuses. docs/formats.md states each of these.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+
+namespace tacho::import {
+
+// So that any event fits a gRPC message.
+inline constexpr size_t kMaxEventBytes = size_t{2} << 20;
+inline constexpr int kMaxNesting = 128;
+// Before the events, and again after them.
+inline constexpr size_t kMaxHeaderBytes = size_t{128} << 20;
+// Of B events that wait for their E, each counted with kEventOverheadBytes.
+inline constexpr size_t kMaxOpenBytes = size_t{32} << 20;
+inline constexpr size_t kEventOverheadBytes = 256;
+inline constexpr size_t kMaxSourcesPerFile = 16384;
+// Decompressed bytes may not exceed the allowance plus this many times the compressed ones.
+inline constexpr uint64_t kMaxExpansion = 500;
+inline constexpr uint64_t kExpansionAllowance = uint64_t{64} << 20;
+
+inline absl::Status EventTooLarge(uint64_t offset) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("byte ", offset, ": an event is over the limit of ", kMaxEventBytes >> 20,
+                   " MiB of text; shorten its name or args"));
+}
+
+inline absl::Status NestedTooDeeply(uint64_t offset) {
+  return absl::ResourceExhaustedError(absl::StrCat("byte ", offset,
+                                                   ": JSON is nested past the limit of ",
+                                                   kMaxNesting, " levels; flatten that value"));
+}
+
+inline absl::Status TooManySources(uint64_t offset) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("byte ", offset, ": the file is over the limit of ", kMaxSourcesPerFile,
+                   " sources; split it by rank"));
+}
+
+}  // namespace tacho::import

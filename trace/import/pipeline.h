@@ -1,0 +1,35 @@
+// Runs a file's events through the importer's stages. Each thread in turn reads a block, parses it
+// while others parse theirs, waits until the blocks before it are through the ordered stage, and
+// then hands its events over.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "trace/import/header.h"
+#include "trace/import/importer.h"
+#include "trace/import/input.h"
+#include "trace/import/manifest.h"
+#include "trace/import/tally.h"
+
+namespace tacho::import {
+
+struct EventsRead {
+  // By source.
+  std::vector<Tally> tallies;
+  // Where the file ends, if that is too early.
+  std::optional<uint64_t> truncated_at;
+  // Some text held no readable event.
+  bool skipped_text = false;
+};
+
+// Reads from `text`, which is what Header::ReadStart left, to the end of `input`, and gives
+// `header` the members that follow the events. `manifest` is null unless the file is an export.
+absl::StatusOr<EventsRead> ReadEvents(Input& input, std::string text, Header& header,
+                                      const Manifest* manifest, BatchReceiver receive,
+                                      const ImportOptions& options);
+
+}  // namespace tacho::import

@@ -1,0 +1,95 @@
+#include "trace/import/rewrite.h"
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "trace/import/dialects/dialect.h"
+#include "trace/import/json_view.h"
+#include "trace/import/mend.h"
+#include "trace/import/numbers.h"
+
+namespace tacho::import {
+namespace {
+
+std::string Compact(absl::string_view event) {
+  std::string compact;
+  Mend(event, 0, Role::kElement, /*final=*/true, compact);
+  return compact;
+}
+
+// Appends those of `members` whose key `others` lacks.
+void AppendAllBut(std::span<const Member> members, std::span<const Member> others,
+                  std::string& out) {
+  absl::flat_hash_set<absl::string_view> keys;
+  for (const Member& other : others) keys.insert(other.key);
+  for (const Member& member : members) {
+    if (!keys.contains(member.key)) AppendMember(member, out);
+  }
+}
+
+std::string JoinObjects(absl::string_view first, absl::string_view second) {
+  const std::vector<Member> later = MembersOf(second);
+  std::string joined = "{";
+  AppendAllBut(MembersOf(first), later, joined);
+  AppendAllBut(later, {}, joined);
+  return joined + "}";
+}
+
+// The time that the thread ran, which an X event has in place of two readings of its clock.
+std::string ThreadDuration(absl::string_view begin_tts, absl::string_view end_tts) {
+  const int64_t from = ParseScaled(begin_tts, 3).value_or(kOutOfRange);
+  const int64_t to = ParseScaled(end_tts, 3).value_or(kOutOfRange);
+  if (from == kOutOfRange || to == kOutOfRange || to < from) return {};
+  return absl::StrFormat("%d.%03d", (to - from) / 1000, (to - from) % 1000);
+}
+
+}  // namespace
+
+std::string JoinHalves(absl::string_view begin, absl::string_view end) {
+  const std::string begin_text = Compact(begin);
+  const std::string end_text = Compact(end);
+  const std::vector<Member> first = MembersOf(begin_text);
+  const std::vector<Member> second = MembersOf(end_text);
+  std::string joined = "{";
+  const absl::string_view end_args = ValueOf(second, "args");
+  const absl::string_view end_attr = ValueOf(second, "attr");
+  for (const auto& [key, value] : first) {
+    const absl::string_view more = key == "args" ? end_args : key == "attr" ? end_attr : "";
+    if (IsObject(value) && IsObject(more) && value.data() == ValueOf(first, key).data()) {
+      AppendMember({key, JoinObjects(value, more)}, joined);
+    } else {
+      AppendMember({key, value}, joined);
+    }
+  }
+  AppendAllBut(second, first, joined);
+  const std::string tdur = ThreadDuration(ValueOf(first, "tts"), ValueOf(second, "tts"));
+  if (!tdur.empty() && ValueOf(first, "tdur").empty()) AppendMember({"tdur", tdur}, joined);
+  return joined + "}";
+}
+
+std::string AsUnpaired(absl::string_view half) {
+  const std::string text = Compact(half);
+  const std::vector<Member> members = MembersOf(text);
+  const std::vector<Member> changed = {{"ph", "\"i\""}, {"unpaired", ValueOf(members, "ph")}};
+  std::string instant = "{";
+  AppendAllBut(members, changed, instant);
+  AppendAllBut(changed, {}, instant);
+  return instant + "}";
+}
+
+std::string AsDropped(absl::string_view work, uint64_t correlation) {
+  const std::string text = Compact(work);
+  const std::vector<Member> members = MembersOf(text);
+  std::string note =
+      absl::StrCat(R"({"ph":"M","name":"dropped_event","cat":")", kDroppedCategory, "\"");
+  for (const absl::string_view key : {"pid", "tid"}) {
+    const absl::string_view value = ValueOf(members, key);
+    if (!value.empty()) AppendMember({key, value}, note);
+  }
+  const absl::string_view name = ValueOf(members, "name");
+  absl::StrAppend(&note, R"(,"args":{"name":)", IsString(name) ? name : "\"\"",
+                  R"(,"correlation":)", correlation, "}}");
+  return note;
+}
+
+}  // namespace tacho::import
