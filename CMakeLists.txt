@@ -13,6 +13,7 @@ include(cmake/Targets.cmake)
 add_subdirectory(proto)
 add_subdirectory(trace)
 add_subdirectory(collectors)
+add_subdirectory(daemon)
 
 if(TACHO_BUILD_TESTS)
   enable_testing()

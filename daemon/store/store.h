@@ -21,7 +21,7 @@ inline constexpr uint32_t kStoreFormat = 1;
 struct StoreOptions {
   // Made if it is missing.
   std::filesystem::path directory;
-  // False for a temporary store, which then never syncs.
+  // False for a temporary store, which never syncs and keeps nothing once it is closed.
   bool durable = true;
   // Live data that no pin holds goes, oldest first, past either.
   uint64_t max_live_bytes = uint64_t{10} << 30;
@@ -78,6 +78,9 @@ class Store : public Sink {
   // Keeps the source's events that touch `interval` (stored times) until `job` is deleted, which
   // need not be the source's own.
   virtual absl::Status Pin(absl::string_view id, Interval interval, absl::string_view job) = 0;
+
+  // Seals the log into chunks and applies retention now. The store also does so by itself.
+  virtual absl::Status Maintain() = 0;
 
   // Grows when a source is added or removed, or its inventory or the devices in its stats change.
   [[nodiscard]] virtual uint64_t device_generation() const = 0;

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/store/chunk_merge.h"
+#include "daemon/store/folder.h"
+
+namespace tacho {
+
+inline constexpr size_t kMergeBudgetBytes = size_t{40} << 20;
+
+// Merges chunks with about `budget` bytes of them open at once. If more than that overlap in time,
+// it first merges groups of them into scratch files in `folder`.
+absl::Status MergeChunks(std::span<const StoredChunk> chunks, const EventFilter& filter,
+                         Folder& folder, size_t budget, MergeVisitor visit);
+
+}  // namespace tacho

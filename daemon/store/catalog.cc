@@ -1,0 +1,273 @@
+#include "daemon/store/catalog.h"
+
+#include "daemon/store/block.h"
+#include "daemon/store/store.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+// Text is kept as blobs, since a job's name need not be UTF-8.
+constexpr char kSchema[] = R"(
+CREATE TABLE store(changes, last_key, sealed_log);
+INSERT INTO store VALUES(0, 0, 0);
+CREATE TABLE sources(key INTEGER PRIMARY KEY, id UNIQUE, job, unsettled, secret, ended_at,
+  accepted, written_off, record);
+CREATE INDEX sources_by_job ON sources(job);
+CREATE TABLE files(number INTEGER PRIMARY KEY, job, bytes, first_stored, last_stored);
+CREATE TABLE chunks(source, last_end, file, offset, size, events, memory, kinds, class,
+  first_start, last_start, PRIMARY KEY(source, last_end, file, offset)) WITHOUT ROWID;
+CREATE INDEX chunks_by_file ON chunks(file);
+CREATE TABLE shares(source, file, stats, PRIMARY KEY(source, file)) WITHOUT ROWID;
+CREATE TABLE pins(number INTEGER PRIMARY KEY, source, start, end, job, reason);
+)";
+
+ChunkRow ReadChunkRow(SqlRow& row) {
+  ChunkRow chunk;
+  ChunkInfo& info = chunk.info;
+  chunk.source = row.Integer();
+  info.span.end = row.Time();
+  chunk.file = row.Integer();
+  info.offset = row.Integer();
+  info.size = row.Integer();
+  info.events = row.Integer();
+  info.memory = row.Integer();
+  info.kinds = KindSet::FromBits(row.Integer());
+  info.chunk_class = static_cast<ChunkClass>(row.Integer() % kChunkClasses);
+  info.span.start = row.Time();
+  info.last_start = row.Time();
+  return chunk;
+}
+
+SourceKey ReadKey(SqlRow& row) { return row.Integer(); }
+
+absl::Status WriteSourceRow(const SourceRow& row, Database& database) {
+  const std::string serialized = row.source.SerializeAsString();
+  TACHO_ASSIGN_OR_RETURN(const std::string record, PackBlock({{{.bytes = serialized}}}));
+  const bool unsettled =
+      row.secret && (!row.ended_at || row.accepted > row.source.stats().events() + row.written_off);
+  return database.Run(
+      "INSERT INTO sources VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT(key) DO UPDATE "
+      "SET unsettled = ?4, ended_at = ?6, accepted = ?7, written_off = ?8, record = ?9",
+      {row.key, row.source.id(), row.source.job(), unsettled, row.secret, row.ended_at,
+       row.accepted, row.written_off, record});
+}
+
+absl::Status RemoveRows(const CatalogChange& change, Database& database) {
+  for (const uint64_t file : change.removed_files) {
+    for (const char* sql :
+         {"DELETE FROM shares WHERE file = ?1 AND source IN (SELECT source FROM chunks WHERE file "
+          "= ?1)",
+          "DELETE FROM chunks WHERE file = ?", "DELETE FROM files WHERE number = ?"}) {
+      TACHO_RETURN_IF_ERROR(database.Run(sql, {file}));
+    }
+  }
+  for (const SourceKey key : change.removed_sources) {
+    TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM pins WHERE source = ?", {key}));
+    TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM sources WHERE key = ?", {key}));
+  }
+  for (const int64_t pin : change.removed_pins) {
+    TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM pins WHERE number = ?", {pin}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddRows(const CatalogChange& change, Database& database) {
+  for (const SourceRow& row : change.sources) TACHO_RETURN_IF_ERROR(WriteSourceRow(row, database));
+  for (const auto& [number, job, bytes, stored] : change.files) {
+    TACHO_RETURN_IF_ERROR(database.Run("INSERT INTO files VALUES(?, ?, ?, ?, ?)",
+                                       {number, job, bytes, stored ? stored->start : SqlValue(),
+                                        stored ? stored->end : SqlValue()}));
+  }
+  for (const auto& [source, file, info] : change.chunks) {
+    TACHO_RETURN_IF_ERROR(database.Run(
+        "INSERT INTO chunks VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        {source, info.span.end, file, info.offset, info.size, info.events, info.memory,
+         info.kinds.bits(), static_cast<int>(info.chunk_class), info.span.start, info.last_start}));
+  }
+  for (const auto& [source, file, stats] : change.shares) {
+    TACHO_RETURN_IF_ERROR(database.Run("INSERT INTO shares VALUES(?, ?, ?)",
+                                       {source, file, stats.SerializeAsString()}));
+  }
+  for (const PinRow& pin : change.pins) {
+    TACHO_RETURN_IF_ERROR(
+        database.Run("INSERT INTO pins VALUES(NULL, ?, ?, ?, ?, ?)",
+                     {pin.source, pin.interval.start, pin.interval.end, pin.job, pin.reason}));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Catalog> Catalog::Open(const Folder& folder, bool must_exist) {
+  Catalog catalog;
+  TACHO_ASSIGN_OR_RETURN(catalog.database_, Database::Open(folder));
+  TACHO_RETURN_IF_ERROR(catalog.ReadOrCreate(must_exist));
+  return catalog;
+}
+
+absl::Status Catalog::ReadOrCreate(bool must_exist) {
+  TACHO_ASSIGN_OR_RETURN(const int64_t format, database_->QueryInteger("PRAGMA user_version"));
+  if (format > kStoreFormat) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(database_->path().native(), " has format ", format, ", and this build reads ",
+                     kStoreFormat, "; upgrade tacho, or choose another --data-dir"));
+  }
+  if (format == 0) {
+    if (must_exist)
+      return DamageAt(database_->path(), 0, "it is missing or empty, yet there is data");
+    return database_->RunScript(absl::StrCat("PRAGMA auto_vacuum = FULL; BEGIN;", kSchema,
+                                             "PRAGMA user_version = ", kStoreFormat, "; COMMIT"));
+  }
+  return database_->Query("SELECT * FROM store", {}, [&](SqlRow& row) {
+    changes_ = row.Integer();
+    last_key_ = row.Integer();
+    sealed_log_ = row.Integer();
+  });
+}
+
+absl::Status Catalog::Write(const CatalogChange& change) {
+  TACHO_RETURN_IF_ERROR(database_->Run("BEGIN"));
+  TACHO_RETURN_IF_ERROR(RemoveRows(change, *database_));
+  TACHO_RETURN_IF_ERROR(AddRows(change, *database_));
+  TACHO_RETURN_IF_ERROR(
+      database_->Run("UPDATE store SET changes = ?, last_key = ?, sealed_log = ?",
+                     {changes_ + 1, last_key_, change.sealed_log.value_or(sealed_log_)}));
+  return database_->Run("COMMIT");
+}
+
+absl::Status Catalog::Apply(const CatalogChange& change) {
+  TACHO_RETURN_IF_ERROR(doubt_);
+  absl::Status status = Write(change);
+  if (status.ok()) {
+    ++changes_;
+    sealed_log_ = change.sealed_log.value_or(sealed_log_);
+    return status;
+  }
+  // This fails if SQLite has rolled back already, so the count of changes is the judge.
+  database_->Run("ROLLBACK").IgnoreError();
+  if (database_->QueryInteger("SELECT changes FROM store").value_or(-1) != changes_) {
+    doubt_ = absl::UnavailableError(absl::StrCat(
+        "the store stopped after an error (", status.message(), "); check the disk and restart"));
+  }
+  return status;
+}
+
+template <typename T, typename Read>
+Catalog::Rows<T> Catalog::Select(const char* sql, Database::Arguments arguments, Read read) {
+  TACHO_RETURN_IF_ERROR(doubt_);
+  std::vector<T> rows;
+  TACHO_RETURN_IF_ERROR(
+      database_->Query(sql, arguments, [&](SqlRow& row) { rows.push_back(read(row)); }));
+  return rows;
+}
+
+absl::StatusOr<std::optional<SourceKey>> Catalog::KeyOf(absl::string_view id) {
+  TACHO_ASSIGN_OR_RETURN(const auto keys,
+                         Select<SourceKey>("SELECT key FROM sources WHERE id = ?", {id}, ReadKey));
+  return keys.empty() ? std::nullopt : std::optional(keys.front());
+}
+
+absl::StatusOr<SourceRow> Catalog::Source(SourceKey key) {
+  bool whole = true;
+  const auto read = [&](SqlRow& row) {
+    SourceRow source{.key = key};
+    if (!row.SkipNull()) source.secret = std::string(row.Blob());
+    if (!row.SkipNull()) source.ended_at = row.Time();
+    source.accepted = row.Integer();
+    source.written_off = row.Integer();
+    const absl::StatusOr<std::string> record = UnpackBlock(row.Blob());
+    whole = record.ok() && source.source.ParseFromString(*record);
+    return source;
+  };
+  TACHO_ASSIGN_OR_RETURN(
+      auto rows,
+      Select<SourceRow>(
+          "SELECT secret, ended_at, accepted, written_off, record FROM sources WHERE key = ?",
+          {key}, read));
+  if (rows.empty()) return absl::NotFoundError("the source has been removed");
+  if (!whole) return DamageAt(database_->path(), 0, "the record of a source is malformed");
+  return std::move(rows.front());
+}
+
+Catalog::Rows<SourceKey> Catalog::SourcesOf(absl::string_view job) {
+  return Select<SourceKey>("SELECT key FROM sources WHERE job = ? ORDER BY key", {job}, ReadKey);
+}
+
+Catalog::Rows<SourceKey> Catalog::UnsettledSources() {
+  return Select<SourceKey>("SELECT key FROM sources WHERE unsettled", {}, ReadKey);
+}
+
+Catalog::Rows<SourceKey> Catalog::EmptySourcesEndedBefore(TraceTime time) {
+  return Select<SourceKey>(
+      "SELECT key FROM sources WHERE ended_at < ? "
+      "AND NOT EXISTS (SELECT 1 FROM chunks WHERE source = key)",
+      {time}, ReadKey);
+}
+
+absl::StatusOr<std::map<std::string, size_t, std::less<>>> Catalog::CountSourcesByJob() {
+  std::map<std::string, size_t, std::less<>> counts;
+  TACHO_RETURN_IF_ERROR(
+      database_->Query("SELECT job, count(*) FROM sources GROUP BY job", {}, [&](SqlRow& row) {
+        size_t& count = counts[std::string(row.Blob())];
+        count = row.Integer();
+      }));
+  return counts;
+}
+
+Catalog::Rows<FileRow> Catalog::Files() {
+  return Select<FileRow>("SELECT * FROM files", {}, [](SqlRow& row) {
+    FileRow file;
+    file.number = row.Integer();
+    file.job = std::string(row.Blob());
+    file.bytes = row.Integer();
+    if (!row.SkipNull()) file.stored = {.start = row.Time(), .end = row.Time()};
+    return file;
+  });
+}
+
+Catalog::Rows<ChunkRow> Catalog::ChunksIn(uint64_t file) {
+  return Select<ChunkRow>("SELECT * FROM chunks WHERE file = ?", {file}, ReadChunkRow);
+}
+
+Catalog::Rows<ChunkRow> Catalog::ChunksTouching(SourceKey source, const Interval& window) {
+  return Select<ChunkRow>(
+      "SELECT * FROM chunks WHERE source = ? AND last_end >= ? AND first_start <= ?",
+      {source, window.start, window.end}, ReadChunkRow);
+}
+
+Catalog::Rows<ShareRow> Catalog::SharesOf(SourceKey source, uint64_t first_file) {
+  bool whole = true;
+  auto shares = Select<ShareRow>(
+      "SELECT file, stats FROM shares WHERE source = ? AND file >= ?", {source, first_file},
+      [&](SqlRow& row) {
+        ShareRow share{.source = source, .file = static_cast<uint64_t>(row.Integer())};
+        const absl::string_view stats = row.Blob();
+        whole = share.stats.ParseFromArray(stats.data(), static_cast<int>(stats.size())) && whole;
+        return share;
+      });
+  if (!whole) return DamageAt(database_->path(), 0, "the stats of a source are malformed");
+  return shares;
+}
+
+Catalog::Rows<PinRow> Catalog::Pins() {
+  return Select<PinRow>("SELECT * FROM pins ORDER BY number DESC", {}, [](SqlRow& row) {
+    PinRow pin;
+    pin.number = row.Integer();
+    pin.source = row.Integer();
+    pin.interval = {.start = row.Time(), .end = row.Time()};
+    if (!row.SkipNull()) pin.job = std::string(row.Blob());
+    pin.reason = std::string(row.Blob());
+    return pin;
+  });
+}
+
+absl::Status Catalog::Check() {
+  TACHO_ASSIGN_OR_RETURN(const auto lines,
+                         Select<std::string>("PRAGMA integrity_check(1)", {},
+                                             [](SqlRow& row) { return std::string(row.Blob()); }));
+  if (lines.empty() || lines.front() == "ok") return absl::OkStatus();
+  return DamageAt(database_->path(), 0, lines.front());
+}
+
+}  // namespace tacho

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <thread>
+
+#include "absl/functional/function_ref.h"
+#include "absl/synchronization/mutex.h"
+#include "daemon/store/contents.h"
+#include "daemon/store/log_writer.h"
+#include "daemon/store/store.h"
+
+namespace tacho {
+
+// Owns the log, and the thread that flushes it, seals it and applies retention when each is due.
+// Safe on any thread that does not hold the mutex of the contents.
+class Housekeeper {
+ public:
+  // `options.clock` is not null. All three arguments outlive it.
+  Housekeeper(const StoreOptions& options, Folder& folder, Contents& contents);
+  Housekeeper(const Housekeeper&) = delete;
+  Housekeeper& operator=(const Housekeeper&) = delete;
+  // Seals what is left.
+  ~Housekeeper();
+
+  LogWriter& log() { return log_; }
+
+  // Blocks while too much waits for the disk or for sealing, and fails if that cannot be helped.
+  absl::Status MakeRoom();
+
+  // Seals and applies retention now.
+  absl::Status Maintain();
+  // Runs `work`, which may remove files and sources, while no seal is under way.
+  absl::Status BetweenSeals(absl::FunctionRef<absl::Status()> work);
+
+ private:
+  void Run();
+  // How many times over the logs have reached the size at which they are sealed.
+  [[nodiscard]] uint64_t Backlog() const;
+  absl::Status DoWhatIsDue();
+  absl::Status SealAndRetain() ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+  absl::Status Seal() ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+  absl::Status Retain() ABSL_EXCLUSIVE_LOCKS_REQUIRED(work_mutex_);
+
+  const StoreOptions& options_;
+  Folder& folder_;
+  Contents& contents_;
+  const uint64_t seal_bytes_;
+  // How long the log may wait to be sealed, and old files to be removed.
+  const Nanos patience_;
+  LogWriter log_;
+
+  absl::Mutex work_mutex_;
+  TraceTime last_retention_ ABSL_GUARDED_BY(work_mutex_);
+
+  absl::Mutex wake_mutex_;
+  bool wake_ ABSL_GUARDED_BY(wake_mutex_) = false;
+  bool stop_ ABSL_GUARDED_BY(wake_mutex_) = false;
+  std::thread thread_;
+};
+
+// For an error that no caller waits for.
+void WarnIfFailed(const absl::Status& status, absl::string_view doing);
+
+}  // namespace tacho

@@ -1,0 +1,155 @@
+#include "daemon/store/import_transaction.h"
+
+#include <set>
+
+#include "daemon/store/chunk_packer.h"
+#include "daemon/store/source_id.h"
+#include "trace/model/source_stats.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+class ChunkImport final : public ImportTransaction {
+ public:
+  ChunkImport(absl::string_view job, Folder& folder, Contents& contents)
+      : job_(job),
+        contents_(contents),
+        file_(folder, FileName::Type::kChunks),
+        packer_(file_, folder.durable() ? Effort::kThorough : Effort::kQuick) {}
+
+  absl::Status Append(size_t source, const Batch& batch) override {
+    absl::Status status = Pack(source, batch.events());
+    const v1::SourceStats stats = status.ok() ? StatsOf(batch.events()) : v1::SourceStats();
+    const absl::MutexLock lock(&mutex_);
+    MergeStats(stats, stats_[source]);
+    append_error_.Update(status);
+    return status;
+  }
+
+  absl::StatusOr<FileResult> FinishFile(std::vector<v1::Source> sources) override {
+    absl::StatusOr<FileResult> result = KeepFile(std::move(sources));
+    DiscardFile();
+    return result;
+  }
+
+  void DiscardFile() override {
+    packer_.Discard();
+    file_.Rewind(kept_bytes_);
+    const absl::MutexLock lock(&mutex_);
+    stats_.clear();
+    append_error_ = absl::OkStatus();
+  }
+
+  absl::Status Commit() override {
+    TACHO_RETURN_IF_ERROR(CheckOpen());
+    // A sync that has failed may succeed next time with the data gone, so there is no next time.
+    ended_ = true;
+    DiscardFile();
+    TACHO_RETURN_IF_ERROR(file_.Finish());
+    const uint64_t number = file_.file()->number();
+    CatalogChange change;
+    const absl::MutexLock lock(&contents_.mutex);
+    for (Imported& imported : imported_) {
+      // Another transaction may have brought the same file meanwhile.
+      TACHO_ASSIGN_OR_RETURN(const auto known, contents_.catalog.KeyOf(imported.source.id()));
+      if (known) continue;
+      const SourceKey key = contents_.catalog.NewKey();
+      change.sources.push_back({.key = key, .source = std::move(imported.source)});
+      for (const ChunkInfo& info : imported.chunks) {
+        change.chunks.push_back({.source = key, .file = number, .info = info});
+      }
+    }
+    if (change.sources.empty()) return absl::OkStatus();
+    if (change.chunks.empty()) return contents_.Commit(change);
+    change.files.push_back({.number = number, .job = job_, .bytes = kept_bytes_});
+    return contents_.Commit(change, {file_.file()});
+  }
+
+ private:
+  struct Imported {
+    v1::Source source;
+    std::vector<ChunkInfo> chunks;
+  };
+
+  [[nodiscard]] absl::Status CheckOpen() const {
+    return ended_ ? absl::FailedPreconditionError("the import has ended") : absl::OkStatus();
+  }
+
+  absl::Status Pack(size_t source, Events events) {
+    TACHO_RETURN_IF_ERROR(CheckOpen());
+    TACHO_ASSIGN_OR_RETURN(const EventsByClass classes, PlaceBatch(events));
+    for (size_t i = 0; i < classes.size(); ++i) {
+      TACHO_RETURN_IF_ERROR(packer_.Add(source, static_cast<ChunkClass>(i), classes[i]));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> IsDuplicate(const std::string& digest) {
+    if (digests_.contains(digest)) return true;
+    const absl::MutexLock lock(&contents_.mutex);
+    TACHO_ASSIGN_OR_RETURN(const auto key,
+                           contents_.catalog.KeyOf(ImportedSourceId(job_, digest, 0)));
+    return key.has_value();
+  }
+
+  absl::StatusOr<FileResult> KeepFile(std::vector<v1::Source> sources) {
+    TACHO_RETURN_IF_ERROR(CheckOpen());
+    std::map<size_t, v1::SourceStats> stats;
+    {
+      const absl::MutexLock lock(&mutex_);
+      TACHO_RETURN_IF_ERROR(append_error_);
+      stats.swap(stats_);
+    }
+    if (sources.empty() || (!stats.empty() && stats.rbegin()->first >= sources.size())) {
+      return absl::InvalidArgumentError("the file lacks a source for some of its events");
+    }
+    std::string digest = sources.front().file().digest();
+    if (digest.empty()) digest = RandomSourceId();
+    FileResult result;
+    TACHO_ASSIGN_OR_RETURN(result.duplicate, IsDuplicate(digest));
+    if (result.duplicate) return result;
+
+    TACHO_ASSIGN_OR_RETURN(auto chunks, packer_.Finish());
+    for (size_t i = 0; i < sources.size(); ++i) {
+      v1::Source& source = sources[i];
+      source.set_id(ImportedSourceId(job_, digest, i));
+      source.set_job(job_);
+      if (source.state() == v1::SOURCE_STATE_LIVE) source.set_state(v1::SOURCE_STATE_COMPLETE);
+      for (const ChunkInfo& chunk : chunks[i]) {
+        stats[i].set_stored_bytes(stats[i].stored_bytes() + chunk.size);
+      }
+      result.events += stats[i].events();
+      *source.mutable_stats() = std::move(stats[i]);
+      imported_.push_back({.source = std::move(source), .chunks = std::move(chunks[i])});
+    }
+    digests_.insert(std::move(digest));
+    kept_bytes_ = file_.size();
+    return result;
+  }
+
+  const std::string job_;
+  Contents& contents_;
+  ChunkFileWriter file_;
+  ChunkPacker packer_;
+  bool ended_ = false;
+
+  // Of the files that are finished.
+  std::vector<Imported> imported_;
+  std::set<std::string> digests_;
+  uint64_t kept_bytes_ = 0;
+
+  // Of the present file.
+  absl::Mutex mutex_;
+  std::map<size_t, v1::SourceStats> stats_ ABSL_GUARDED_BY(mutex_);
+  absl::Status append_error_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+std::unique_ptr<ImportTransaction> NewImportTransaction(absl::string_view job, Folder& folder,
+                                                        Contents& contents) {
+  return std::make_unique<ChunkImport>(job, folder, contents);
+}
+
+}  // namespace tacho

@@ -1,0 +1,213 @@
+#include "daemon/store/live_sources.h"
+
+#include <algorithm>
+
+#include "daemon/store/chunk_encoder.h"
+#include "daemon/store/source_id.h"
+#include "trace/model/source_stats.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+absl::StatusOr<std::vector<EncodedChunk>> EncodeBatch(Events batch) {
+  TACHO_ASSIGN_OR_RETURN(const EventsByClass classes, PlaceBatch(batch));
+  std::vector<EncodedChunk> chunks;
+  for (size_t i = 0; i < classes.size(); ++i) {
+    for (PlacedEvents rest = classes[i]; !rest.empty();) {
+      const PlacedEvents events = rest.first(std::min(rest.size(), kMaxChunkEvents));
+      rest = rest.subspan(events.size());
+      TACHO_ASSIGN_OR_RETURN(chunks.emplace_back(),
+                             EncodeChunk(events, static_cast<ChunkClass>(i), Effort::kQuick));
+    }
+  }
+  return chunks;
+}
+
+// Takes as long for a near miss as for a far one.
+bool SecretsMatch(absl::string_view a, absl::string_view b) {
+  if (a.size() != b.size()) return false;
+  volatile int difference = 0;
+  for (size_t i = 0; i < a.size(); ++i) difference = difference | (a[i] ^ b[i]);
+  return difference == 0;
+}
+
+}  // namespace
+
+class LiveSources::Writer final : public SourceWriter {
+ public:
+  Writer(LiveSources& owner, const SourceRow& row)
+      : owner_(owner),
+        key_(row.key),
+        id_(row.source.id()),
+        last_number_(row.source.stats().last_batch()),
+        accepted_(row.accepted) {}
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer() override { owner_.Abandon(*this); }
+
+  [[nodiscard]] SourceKey key() const { return key_; }
+  [[nodiscard]] const std::string& id() const override { return id_; }
+
+  [[nodiscard]] uint64_t last_number() const override {
+    const absl::MutexLock lock(&mutex_);
+    return last_number_;
+  }
+
+  absl::Status Append(uint64_t number, const Batch& batch,
+                      const v1::SourceUpdate& update) override {
+    TACHO_RETURN_IF_ERROR(standing());
+    TACHO_RETURN_IF_ERROR(owner_.housekeeper_.MakeRoom());
+    TACHO_ASSIGN_OR_RETURN(const auto chunks, EncodeBatch(batch.events()));
+    LogRecord record{.source = key_, .number = number, .stats = StatsOf(batch.events())};
+    // One record that cannot be read back would hold up the log for all.
+    if (!record.update.ParseFromString(update.SerializeAsString())) {
+      return absl::InvalidArgumentError("the update holds text that is not UTF-8");
+    }
+    for (const EncodedChunk& chunk : chunks) {
+      record.stats.set_stored_bytes(record.stats.stored_bytes() + chunk.block.size());
+    }
+    const absl::MutexLock lock(&mutex_);
+    TACHO_RETURN_IF_ERROR(standing_);
+    if (number <= last_number_) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("batch ", number, " does not come after batch ", last_number_));
+    }
+    last_number_ = number;
+    record.accepted = accepted_ += batch.events().size();
+    owner_.housekeeper_.log().Add(EncodeRecord(record, chunks));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<uint64_t> Sync() override {
+    const uint64_t number = last_number();
+    const absl::Status flushed = owner_.housekeeper_.log().Flush();
+    const absl::MutexLock lock(&mutex_);
+    if (!absl::IsFailedPrecondition(standing_)) TACHO_RETURN_IF_ERROR(standing_);
+    TACHO_RETURN_IF_ERROR(flushed);
+    return number;
+  }
+
+  absl::Status Close() override { return owner_.Close(*this); }
+
+  // Why it may no longer append, if so.
+  [[nodiscard]] absl::Status standing() const {
+    const absl::MutexLock lock(&mutex_);
+    return standing_;
+  }
+
+  void Revoke(absl::Status why) {
+    const absl::MutexLock lock(&mutex_);
+    standing_ = std::move(why);
+  }
+
+ private:
+  LiveSources& owner_;
+  const SourceKey key_;
+  const std::string id_;
+  mutable absl::Mutex mutex_;
+  absl::Status standing_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_number_ ABSL_GUARDED_BY(mutex_);
+  uint64_t accepted_ ABSL_GUARDED_BY(mutex_);
+};
+
+absl::StatusOr<std::unique_ptr<SourceWriter>> LiveSources::Open(v1::Source source,
+                                                                absl::string_view secret) {
+  if (source.id().empty()) source.set_id(RandomSourceId());
+  source.mutable_stats()->Clear();
+  const absl::MutexLock lock(&mutex_);
+  const absl::MutexLock contents_lock(&contents_.mutex);
+  TACHO_ASSIGN_OR_RETURN(const auto taken, contents_.catalog.KeyOf(source.id()));
+  if (taken) {
+    return absl::AlreadyExistsError(
+        absl::StrCat("source ", source.id(), " exists; resume it, or leave the id empty"));
+  }
+  return MakeLive({.key = contents_.catalog.NewKey(),
+                   .source = std::move(source),
+                   .secret = std::string(secret)});
+}
+
+absl::StatusOr<std::unique_ptr<SourceWriter>> LiveSources::Resume(absl::string_view id,
+                                                                  absl::string_view secret) {
+  const absl::MutexLock lock(&mutex_);
+  absl::StatusOr<SourceRow> row;
+  {
+    const absl::MutexLock contents_lock(&contents_.mutex);
+    row = contents_.RowWithId(id);
+  }
+  if (absl::IsNotFound(row.status()) ||
+      (row.ok() && !(row->secret && SecretsMatch(*row->secret, secret)))) {
+    return absl::NotFoundError("no source has that id and secret; open a new one");
+  }
+  TACHO_RETURN_IF_ERROR(row.status());
+  if (row->source.state() == v1::SOURCE_STATE_COMPLETE) {
+    return absl::FailedPreconditionError(absl::StrCat("source ", id, " is complete"));
+  }
+  const SourceKey key = row->key;
+  if (const auto present = writers_.find(key); present != writers_.end()) {
+    present->second->Revoke(absl::AbortedError("another writer has resumed the source"));
+  }
+  TACHO_RETURN_IF_ERROR(housekeeper_.log().Flush());
+  const absl::MutexLock contents_lock(&contents_.mutex);
+  TACHO_ASSIGN_OR_RETURN(row, contents_.Row(key));
+  return MakeLive(*std::move(row));
+}
+
+absl::StatusOr<std::unique_ptr<SourceWriter>> LiveSources::MakeLive(SourceRow row) {
+  row.source.set_state(v1::SOURCE_STATE_LIVE);
+  row.ended_at = std::nullopt;
+  TACHO_RETURN_IF_ERROR(contents_.Commit({.sources = {row}}));
+  auto writer = std::make_unique<Writer>(*this, row);
+  writers_[row.key] = writer.get();
+  contents_.Activate(std::move(row));
+  return writer;
+}
+
+absl::Status LiveSources::Close(Writer& writer) {
+  const absl::Status flushed = housekeeper_.log().Flush();
+  const absl::MutexLock lock(&mutex_);
+  absl::Status standing = writer.standing();
+  if (!standing.ok()) return absl::IsFailedPrecondition(standing) ? absl::OkStatus() : standing;
+  TACHO_RETURN_IF_ERROR(flushed);
+  {
+    const absl::MutexLock contents_lock(&contents_.mutex);
+    TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(writer.key()));
+    row.source.set_state(v1::SOURCE_STATE_COMPLETE);
+    row.ended_at = clock_.Now();
+    TACHO_RETURN_IF_ERROR(contents_.Commit({.sources = {std::move(row)}}));
+  }
+  writer.Revoke(absl::FailedPreconditionError("the source is complete"));
+  writers_.erase(writer.key());
+  return absl::OkStatus();
+}
+
+// The next seal tells the catalog; and after a crash, recovery comes to the same end.
+void LiveSources::Abandon(Writer& writer) {
+  if (writer.standing().ok()) {
+    WarnIfFailed(housekeeper_.log().Flush(), "write the last batches of a source yet");
+  }
+  const uint64_t last_number = writer.last_number();
+  const absl::MutexLock lock(&mutex_);
+  const auto present = writers_.find(writer.key());
+  if (present == writers_.end() || present->second != &writer) return;
+  writers_.erase(present);
+  const absl::MutexLock contents_lock(&contents_.mutex);
+  const auto found = contents_.active.find(writer.key());
+  if (found == contents_.active.end()) return;
+  ActiveSource& source = found->second;
+  source.row.source.set_state(v1::SOURCE_STATE_ENDED_ABRUPTLY);
+  source.row.ended_at = clock_.Now();
+  source.changed = true;
+  source.awaited_batch = last_number;
+}
+
+void LiveSources::Dismiss(const std::vector<SourceKey>& keys) {
+  const absl::MutexLock lock(&mutex_);
+  for (const SourceKey key : keys) {
+    if (const auto writer = writers_.extract(key)) {
+      writer.mapped()->Revoke(absl::NotFoundError("the source's job was deleted"));
+    }
+  }
+}
+
+}  // namespace tacho

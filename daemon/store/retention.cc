@@ -1,0 +1,162 @@
+#include "daemon/store/retention.h"
+
+#include <algorithm>
+#include <set>
+
+#include "trace/model/source_stats.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+using FileNumbers = std::set<uint64_t>;
+
+struct HeldFiles {
+  FileNumbers by_jobs;
+  FileNumbers automatically;
+};
+
+absl::StatusOr<FileNumbers> FilesOfPin(const PinRow& pin, Contents& contents) {
+  TACHO_ASSIGN_OR_RETURN(const auto chunks,
+                         contents.catalog.ChunksTouching(pin.source, pin.interval));
+  FileNumbers files;
+  for (const ChunkRow& chunk : chunks) {
+    if (chunk.info.chunk_class != ChunkClass::kTimeless &&
+        contents.files.at(chunk.file)->row.stored) {
+      files.insert(chunk.file);
+    }
+  }
+  return files;
+}
+
+absl::StatusOr<HeldFiles> WeighPins(uint64_t quota, Contents& contents, CatalogChange& change) {
+  TACHO_ASSIGN_OR_RETURN(std::vector<PinRow> pins, contents.catalog.Pins());
+  std::ranges::stable_partition(pins, [](const PinRow& pin) { return pin.job.has_value(); });
+  HeldFiles held;
+  uint64_t used = 0;
+  size_t automatic_pins = 0;
+  bool quota_is_spent = false;
+  for (const PinRow& pin : pins) {
+    if (quota_is_spent || automatic_pins == kMaxAutomaticPins) {
+      change.removed_pins.push_back(pin.number);
+      continue;
+    }
+    TACHO_ASSIGN_OR_RETURN(FileNumbers files, FilesOfPin(pin, contents));
+    if (pin.job) {
+      held.by_jobs.merge(files);
+      continue;
+    }
+    uint64_t more = 0;
+    for (const uint64_t file : files) {
+      if (!held.by_jobs.contains(file) && !held.automatically.contains(file)) {
+        more += contents.files.at(file)->row.bytes;
+      }
+    }
+    if (used + more <= quota) {
+      used += more;
+      ++automatic_pins;
+      held.automatically.merge(files);
+    } else {
+      change.removed_pins.push_back(pin.number);
+      // A pin that could never fit does not take the older ones with it.
+      quota_is_spent = more <= quota;
+    }
+  }
+  return held;
+}
+
+FileNumbers ChooseFiles(const RetentionLimits& limits, const HeldFiles& held,
+                        const ListedFiles& files) {
+  uint64_t bytes = 0;
+  std::vector<const FileRow*> free;
+  for (const auto& [number, listed] : files) {
+    if (!listed->row.stored || held.by_jobs.contains(number)) continue;
+    bytes += listed->row.bytes;
+    if (!held.automatically.contains(number)) free.push_back(&listed->row);
+  }
+  // A little more than is needed, so that not every seal pays for a removal.
+  const uint64_t target = bytes > limits.bytes ? limits.bytes - limits.bytes / 32 : bytes;
+  FileNumbers chosen;
+  for (const FileRow* file : free) {
+    if (bytes <= target && file->stored->end >= limits.oldest) continue;
+    chosen.insert(file->number);
+    bytes -= file->bytes;
+  }
+  return chosen;
+}
+
+// Extends the last such loss unless kept events may lie between the two, so that a source that
+// ages out for months has one record of it.
+void RecordAgedOut(const v1::SourceStats& gone, const v1::SourceStats& kept, SourceRow& row) {
+  Interval span = SpanOf(gone.has_first_start_ns() ? gone : row.source.stats());
+  if (!gone.has_first_start_ns()) span.end = span.start;
+  auto& losses = *row.source.mutable_losses();
+  const auto last = std::find_if(losses.rbegin(), losses.rend(),
+                                 [](const v1::Loss& loss) { return loss.reason() == kAgedOut; });
+  if (last == losses.rend() || (kept.has_first_start_ns() && SpanOf(kept).start < span.start &&
+                                !IntervalOf(*last).Touches(span))) {
+    return WriteOff(row, span, gone.events(), kAgedOut);
+  }
+  span = span.Hull(IntervalOf(*last));
+  last->set_start_ns(ToNs(span.start));
+  last->set_end_ns(ToNs(span.end));
+  last->set_count(last->count() + gone.events());
+  row.written_off += gone.events();
+}
+
+absl::Status AgeOutSource(SourceKey key, const FileNumbers& files, Contents& contents,
+                          CatalogChange& change) {
+  TACHO_ASSIGN_OR_RETURN(const auto shares, contents.catalog.SharesOf(key));
+  v1::SourceStats gone;
+  v1::SourceStats kept;
+  for (const ShareRow& share : shares) {
+    MergeStats(share.stats, files.contains(share.file) ? gone : kept);
+  }
+  if (kept.events() == 0 && !contents.active.contains(key)) {
+    change.removed_sources.push_back(key);
+    return absl::OkStatus();
+  }
+  TACHO_ASSIGN_OR_RETURN(SourceRow row, contents.Row(key));
+  RecordAgedOut(gone, kept, row);
+  ReplaceStats(std::move(kept), row);
+  change.sources.push_back(std::move(row));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ApplyRetention(const RetentionLimits& limits, Contents& contents) {
+  CatalogChange change;
+  TACHO_ASSIGN_OR_RETURN(const HeldFiles held,
+                         WeighPins(limits.automatic_pin_bytes, contents, change));
+  const FileNumbers files = ChooseFiles(limits, held, contents.files);
+  change.removed_files.assign(files.begin(), files.end());
+  std::set<SourceKey> sources;
+  for (const uint64_t file : files) {
+    TACHO_ASSIGN_OR_RETURN(const auto chunks, contents.catalog.ChunksIn(file));
+    for (const ChunkRow& chunk : chunks) sources.insert(chunk.source);
+  }
+  for (const SourceKey key : sources) {
+    TACHO_RETURN_IF_ERROR(AgeOutSource(key, files, contents, change));
+  }
+  TACHO_ASSIGN_OR_RETURN(const auto empty, contents.catalog.EmptySourcesEndedBefore(limits.oldest));
+  for (const SourceKey key : empty) {
+    if (!contents.active.contains(key)) change.removed_sources.push_back(key);
+  }
+  if (files.empty() && change.removed_sources.empty() && change.removed_pins.empty()) {
+    return absl::OkStatus();
+  }
+  TACHO_RETURN_IF_ERROR(contents.Commit(change));
+
+  for (const SourceRow& row : change.sources) {
+    const auto source = contents.active.find(row.key);
+    if (source == contents.active.end()) continue;
+    const v1::SourceStats stats = contents.StatsOf(row);
+    source->second.devices.assign(stats.devices().begin(), stats.devices().end());
+  }
+  // Some device may be named by no event now.
+  if (!change.sources.empty()) ++contents.device_generation;
+  return absl::OkStatus();
+}
+
+}  // namespace tacho

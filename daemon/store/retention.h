@@ -1,0 +1,24 @@
+#pragma once
+
+#include "daemon/store/contents.h"
+
+namespace tacho {
+
+inline constexpr char kAgedOut[] = "aged out";
+inline constexpr size_t kMaxAutomaticPins = 1000;
+
+struct RetentionLimits {
+  // For files of live data, but for those that a job's pin holds.
+  uint64_t bytes = 0;
+  // For the files that automatic pins hold.
+  uint64_t automatic_pin_bytes = 0;
+  // What was stored earlier goes.
+  TraceTime oldest;
+};
+
+// Removes the oldest automatic pins and files of live data until the limits hold, records the
+// events as lost, and removes ended sources that have nothing left.
+absl::Status ApplyRetention(const RetentionLimits& limits, Contents& contents)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(contents.mutex);
+
+}  // namespace tacho

@@ -1,0 +1,182 @@
+#include "daemon/store/seal.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "daemon/store/block.h"
+#include "daemon/store/chunk_merge.h"
+#include "daemon/store/chunk_packer.h"
+#include "trace/model/source_stats.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+// A chunk with either would gain little from more company, and is copied as it is.
+constexpr uint32_t kEnoughEvents = 8000;
+constexpr uint32_t kEnoughBytes = 256 << 10;
+
+struct SourceToSeal {
+  std::vector<StoredChunk> chunks;
+  v1::SourceStats in_logs;
+  v1::SourceStats in_small_file;
+  std::vector<ChunkInfo> written;
+};
+
+struct JobToSeal {
+  std::optional<Interval> stored;
+  std::optional<uint64_t> small_file;
+  std::map<SourceKey, SourceToSeal> sources;
+  std::shared_ptr<DataFile> file;
+  uint64_t bytes = 0;
+};
+
+using SealPlan = std::map<std::string, JobToSeal>;
+
+absl::Status PlanSmallFile(const ListedFiles& files, const SmallFile& small, Catalog& catalog,
+                           JobToSeal& job) {
+  const auto newest = std::find_if(files.rbegin(), files.rend(), [](const auto& entry) {
+    return entry.second->row.stored.has_value();
+  });
+  if (newest == files.rend()) return absl::OkStatus();
+  const ListedFile& listed = *newest->second;
+  const Interval stored = listed.row.stored->Hull(*job.stored);
+  if (listed.row.bytes > small.bytes || stored.length() > small.age) return absl::OkStatus();
+  job.stored = stored;
+  job.small_file = listed.row.number;
+  TACHO_ASSIGN_OR_RETURN(const auto chunks, catalog.ChunksIn(listed.row.number));
+  std::map<SourceKey, std::vector<StoredChunk>> by_source;
+  for (const ChunkRow& chunk : chunks) {
+    by_source[chunk.source].push_back({.file = listed.file.get(), .info = chunk.info});
+  }
+  for (const auto& [key, older] : by_source) {
+    SourceToSeal& source = job.sources[key];
+    source.chunks.insert(source.chunks.begin(), older.begin(), older.end());
+    TACHO_ASSIGN_OR_RETURN(const auto shares, catalog.SharesOf(key, listed.row.number));
+    if (!shares.empty()) source.in_small_file = shares.front().stats;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<SealPlan> PlanSeal(uint64_t boundary, const SmallFile& small, Contents& contents) {
+  SealPlan plan;
+  for (const UnsealedLog& log : contents.logs) {
+    if (log.file->number() > boundary) break;
+    for (const auto& [key, share] : log.shares) {
+      JobToSeal& job = plan[contents.active.at(key).row.source.job()];
+      job.stored = log.stored.Hull(job.stored.value_or(log.stored));
+      SourceToSeal& source = job.sources[key];
+      MergeStats(share.stats, source.in_logs);
+      for (const ChunkInfo& info : share.chunks) {
+        source.chunks.push_back({.file = log.file.get(), .info = info});
+      }
+    }
+  }
+  for (auto& [name, job] : plan) {
+    TACHO_RETURN_IF_ERROR(PlanSmallFile(contents.jobs[name].files, small, contents.catalog, job));
+  }
+  return plan;
+}
+
+absl::Status Repack(SourceKey key, const StoredChunk& chunk, ChunkFileReader& files,
+                    ChunkPacker& packer) {
+  if (chunk.info.events >= kEnoughEvents || chunk.info.size >= kEnoughBytes) {
+    TACHO_ASSIGN_OR_RETURN(const absl::string_view block, files.Read(chunk));
+    TACHO_RETURN_IF_ERROR(DamageIn(chunk, VerifyBlock(block)));
+    return packer.AddWhole(key, {.info = chunk.info, .block = std::string(block)});
+  }
+  const Run run = {chunk};
+  return MergeRuns({&run, 1}, {}, files, [&](const MergedEvents& events) {
+    return packer.Add(key, chunk.info.chunk_class, events.Placed());
+  });
+}
+
+absl::Status WriteJobFile(Folder& folder, JobToSeal& job) {
+  ChunkFileWriter file(folder, FileName::Type::kChunks);
+  ChunkPacker packer(file, Effort::kQuick);
+  ChunkFileReader files;
+  for (auto& [key, source] : job.sources) {
+    for (const StoredChunk& chunk : source.chunks) {
+      absl::Status status = Repack(key, chunk, files, packer);
+      if (absl::IsDataLoss(status)) {
+        spdlog::error(std::string(status.message()));
+      } else if (!status.ok()) {
+        return status;
+      }
+    }
+    TACHO_ASSIGN_OR_RETURN(auto written, packer.Finish());
+    source.written = std::move(written[key]);
+  }
+  job.file = file.file();
+  job.bytes = file.size();
+  return file.Finish();
+}
+
+void AddSealedSource(const SourceToSeal& source, uint64_t file, SourceRow row,
+                     CatalogChange& change) {
+  v1::SourceStats share = source.in_small_file;
+  MergeStats(source.in_logs, share);
+  uint64_t events = 0;
+  uint64_t bytes = 0;
+  for (const ChunkInfo& info : source.written) {
+    change.chunks.push_back({.source = row.key, .file = file, .info = info});
+    events += info.events;
+    bytes += info.size;
+  }
+  if (events < share.events()) {
+    WriteOff(row, SpanOf(share), share.events() - events, "damaged on disk");
+  }
+  v1::SourceStats& total = *row.source.mutable_stats();
+  MergeStats(source.in_logs, total);
+  total.set_events(total.events() - share.events() + events);
+  total.set_stored_bytes(total.stored_bytes() - share.stored_bytes() + bytes);
+  share.set_events(events);
+  share.set_stored_bytes(bytes);
+  if (events > 0) change.shares.push_back({.source = row.key, .file = file, .stats = share});
+  change.sources.push_back(std::move(row));
+}
+
+absl::Status CommitSeal(uint64_t boundary, const SealPlan& plan, Contents& contents) {
+  CatalogChange change{.sealed_log = boundary};
+  std::vector<std::shared_ptr<DataFile>> new_files;
+  for (const auto& [name, job] : plan) {
+    if (job.small_file) change.removed_files.push_back(*job.small_file);
+    const uint64_t number = job.file->number();
+    if (job.bytes > 0) {
+      change.files.push_back(
+          {.number = number, .job = name, .bytes = job.bytes, .stored = job.stored});
+      new_files.push_back(job.file);
+    }
+    for (const auto& [key, source] : job.sources) {
+      TACHO_ASSIGN_OR_RETURN(SourceRow row, contents.Row(key));
+      AddSealedSource(source, number, std::move(row), change);
+    }
+  }
+  for (const auto& [key, source] : contents.active) {
+    const auto job = plan.find(source.row.source.job());
+    const bool added = job != plan.end() && job->second.sources.contains(key);
+    if (source.changed && !added) change.sources.push_back(source.row);
+  }
+  if (!change.sources.empty() || !contents.logs.empty()) {
+    TACHO_RETURN_IF_ERROR(contents.Commit(change, new_files));
+  }
+  contents.DeactivateSettled();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status SealLogs(uint64_t boundary, const SmallFile& small, Folder& folder,
+                      Contents& contents) {
+  SealPlan plan;
+  {
+    const absl::MutexLock lock(&contents.mutex);
+    TACHO_ASSIGN_OR_RETURN(plan, PlanSeal(boundary, small, contents));
+  }
+  for (auto& [name, job] : plan) TACHO_RETURN_IF_ERROR(WriteJobFile(folder, job));
+  const absl::MutexLock lock(&contents.mutex);
+  return CommitSeal(boundary, plan, contents);
+}
+
+}  // namespace tacho

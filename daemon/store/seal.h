@@ -1,0 +1,19 @@
+#pragma once
+
+#include "daemon/store/contents.h"
+
+namespace tacho {
+
+// A job's newest file is written again with the new data while it is within both, so that a slow
+// source beside a fast one still gets chunks of a good size.
+struct SmallFile {
+  uint64_t bytes = 0;
+  Nanos age{0};
+};
+
+// Moves the events of all logs below number `boundary`, which must be closed, into one new file for
+// each job, and brings the catalog up to date. Nothing else may remove files or sources meanwhile.
+absl::Status SealLogs(uint64_t boundary, const SmallFile& small, Folder& folder, Contents& contents)
+    ABSL_LOCKS_EXCLUDED(contents.mutex);
+
+}  // namespace tacho

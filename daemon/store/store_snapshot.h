@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/store/contents.h"
+#include "trace/model/snapshot.h"
+
+namespace tacho {
+
+// The snapshot holds the jobs' files, which stay on disk until it is destroyed.
+absl::StatusOr<std::unique_ptr<Snapshot>> TakeSnapshot(const std::vector<std::string>& jobs,
+                                                       Folder& folder, Contents& contents)
+    ABSL_LOCKS_EXCLUDED(contents.mutex);
+
+}  // namespace tacho

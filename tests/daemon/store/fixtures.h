@@ -1,0 +1,70 @@
+// What the store's tests share.
+#pragma once
+
+#include <atomic>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "daemon/store/store.h"
+#include "tests/support/files.h"
+#include "tests/support/status.h"
+
+namespace tacho::test {
+
+using Lines = std::vector<std::string>;
+
+class SteppedClock final : public Clock {
+ public:
+  [[nodiscard]] TraceTime Now() const override { return TimeAt(ns_); }
+  void Advance(Nanos by) { ns_ += by.count(); }
+
+ private:
+  std::atomic<int64_t> ns_ = 1'700'000'000'000'000'000;
+};
+
+// A store in a folder of its own.
+class StoreFixture : public testing::Test {
+ protected:
+  void SetUp() override { Reopen(); }
+
+  // Takes up any change to `options_`.
+  void Reopen() {
+    store_ = nullptr;
+    ASSERT_OK_AND_ASSIGN(store_, Store::Open(options_));
+  }
+
+  TempDir dir_;
+  SteppedClock clock_;
+  StoreOptions options_ = {.directory = dir_.path() / "var/store", .clock = &clock_};
+  std::unique_ptr<Store> store_;
+};
+
+// Every field of the event.
+std::string Spell(const Event& event);
+Lines Spell(Events events);
+
+// Events of every form, in no order, many with equal times. They start within a second of `from`.
+Batch MixedEvents(std::mt19937_64& random, size_t count, int64_t from = 0);
+
+// Kernels with ids from `first` on. Kernel N starts at N microseconds, and has a noisy duration.
+Batch NumberedKernels(uint64_t first, size_t count);
+
+v1::Source SourceOf(absl::string_view job, absl::string_view id = "");
+v1::Source FileSource(absl::string_view digest);
+
+// One file with one source.
+absl::Status ImportEvents(Store& store, absl::string_view job, absl::string_view digest,
+                          const Batch& batch);
+
+// Timeless events are sorted, since they may come in any order.
+absl::StatusOr<Lines> ScanLines(const Snapshot& snapshot, const ScanRequest& request);
+absl::StatusOr<std::vector<uint64_t>> ScanIds(const Snapshot& snapshot, size_t source = 0);
+// Of the job's first source.
+absl::StatusOr<std::vector<uint64_t>> StoredIds(const Store& store, const std::string& job);
+absl::StatusOr<v1::Source> FirstSource(const Store& store, const std::string& job);
+
+std::vector<uint64_t> Numbers(uint64_t first, size_t count);
+uint64_t CountLost(const v1::Source& source);
+
+}  // namespace tacho::test
