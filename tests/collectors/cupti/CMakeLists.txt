@@ -1,0 +1,21 @@
+tacho_test(recorder_test
+  SOURCES decoder_test.cc identity_test.cc names_test.cc recorder_test.cc recording_test.cc
+          support.cc inject/buffer_pool_test.cc inject/governor_test.cc
+  PRIVATE tacho_recorder tacho_ring_writer)
+
+# The end-to-end tests run libtacho_cupti.so inside these. The fake is built on the structs of CUDA
+# 12.8 and later.
+if(TACHO_HAVE_CUPTI)
+  add_library(fake_cupti SHARED fake/fake_cupti.cc)
+  target_include_directories(fake_cupti PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(fake_cupti PRIVATE ${TACHO_WARNINGS})
+  target_compile_definitions(fake_cupti PRIVATE TACHO_REAL_CUPTI="${TACHO_CUPTI_LIBRARY}")
+  target_link_libraries(fake_cupti PUBLIC Nvidia::cupti_headers Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib)
+
+  tacho_program(fake_cuda SOURCES fake/fake_cuda.cc PRIVATE fake_cupti)
+  target_compile_options(fake_cuda PRIVATE -O0)
+  set_target_properties(fake_cuda PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endif()
