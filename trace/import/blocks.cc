@@ -28,10 +28,6 @@ absl::Status BlockCutter::Next(Block& block) {
   block.offset = offset_;
   block.starts_at_cut = at_cut_;
   TACHO_RETURN_IF_ERROR(input_.Append(block_bytes_, block.text));
-  if (input_.ended()) {
-    // A file system leaves zeros where a crash kept it from writing.
-    block.text.resize(block.text.find_last_not_of('\0') + 1);
-  }
   const size_t cut = GuessCut(block.text);
   at_cut_ = cut > 0;
   rest_.clear();

@@ -83,6 +83,8 @@ class EventParser::Scanner {
       const size_t at = begin - json_.data() - 1;
       row.text = {text.data() + at, static_cast<size_t>(end - begin)};
       row.offset = offset + at;
+      // A line break that became a comma was not between two events.
+      if (lines && row.text != absl::string_view(begin, row.text.size())) return false;
       CopyUpTo(end);
       if (!Complete(row)) return false;
     }

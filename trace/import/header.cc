@@ -164,6 +164,8 @@ absl::StatusOr<Header::Stop> Header::ReadMembers(absl::string_view text, uint64_
 }
 
 absl::Status Header::ReadEnd(absl::string_view text, uint64_t offset) {
+  // A file system leaves zeros where a crash kept it from writing.
+  text = text.substr(0, text.find_last_not_of('\0') + 1);
   size_t at = 0;
   if (layout_ == Layout::kObject) {
     TACHO_ASSIGN_OR_RETURN(const Stop stop,

@@ -46,6 +46,7 @@ class Pipeline {
         sequencer_(manifest) {}
 
   absl::StatusOr<EventsRead> Run() && {
+    TACHO_RETURN_IF_ERROR(NoteBaseTime());
     Worker worker(manifest_, receive_);
     {
       std::vector<std::jthread> helpers;
@@ -61,6 +62,12 @@ class Pipeline {
   }
 
  private:
+  absl::Status NoteBaseTime() {
+    TACHO_ASSIGN_OR_RETURN(const std::optional<int64_t> base, BaseTimeOf(header_));
+    sequencer_.set_base_time(base.value_or(0));
+    return absl::OkStatus();
+  }
+
   void Help() {
     Worker worker(manifest_, receive_);
     while (Step(worker)) {
@@ -141,9 +148,9 @@ class Pipeline {
     if (unfinished || header_.truncated() || input_.cut_short()) {
       result_.truncated_at = rest_offset_ + rest_.size();
     }
-    TACHO_ASSIGN_OR_RETURN(const std::optional<int64_t> base, BaseTimeOf(header_));
+    TACHO_RETURN_IF_ERROR(NoteBaseTime());
     for (bool more = true; more;) {
-      TACHO_ASSIGN_OR_RETURN(more, sequencer_.Drain(base.value_or(0), worker.parser, worker.rows));
+      TACHO_ASSIGN_OR_RETURN(more, sequencer_.Drain( worker.parser, worker.rows));
       TACHO_RETURN_IF_ERROR(worker.outbox.Add(worker.rows));
     }
     // What belongs to no event is told of the first source.

@@ -40,7 +40,7 @@ Quote GoesOnAfter(absl::string_view text, size_t close, const QuoteContext& cont
   }
   if (at == text.size()) return Quote::kUndecided;
   if (text[at] == '"') return KeyFollows(text, at, context);
-  return ClosesIf(absl::StrContains(",]}{", text[at]));
+  return ClosesIf(absl::StrContains(",]}{", text[at]) || text[at] == '\0');
 }
 
 }  // namespace

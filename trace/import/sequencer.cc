@@ -166,13 +166,12 @@ void Sequencer::Drop(const Row& row, const char* cause) {
   out_->push_back(note);
 }
 
-absl::StatusOr<bool> Sequencer::Drain(int64_t base_time_ns, EventParser& parser,
+absl::StatusOr<bool> Sequencer::Drain( EventParser& parser,
                                       std::vector<Row>& out) {
   parser_ = &parser;
   out_ = &out;
   out.clear();
   parser.Clear();
-  base_time_ns_ = base_time_ns;
   if (!never_ended_) never_ended_ = pairing_.TakeOpen();
   for (size_t i = 0; i < kDrainedAtOnce; ++i) {
     if (!held_.empty()) {

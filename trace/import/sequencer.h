@@ -24,12 +24,15 @@ class Sequencer {
   // `manifest` is null unless the file is an export.
   explicit Sequencer(const Manifest* manifest);
 
+  // As soon as it is known, which may be after the last block.
+  void set_base_time(int64_t ns) { base_time_ns_ = ns; }
+
   // Replaces `out` with the rows to store. They last as long as the parser's own.
   absl::Status Add(EventParser& parser, std::vector<Row>& out);
 
   // After the last block: gives out some of the events that were held back, and returns whether
   // there are more.
-  absl::StatusOr<bool> Drain(int64_t base_time_ns, EventParser& parser, std::vector<Row>& out);
+  absl::StatusOr<bool> Drain( EventParser& parser, std::vector<Row>& out);
 
   // By source; there is at least one.
   std::vector<Tally>& tallies() { return tallies_; }
