@@ -20,7 +20,6 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 
 constexpr size_t kMaxFormBytes = 4 << 20;
-constexpr int kMicrosToNanos = 3;
 
 // `key` points into padded text, just past an opening quote. `name` ends with the closing one.
 template <size_t N>
@@ -28,7 +27,7 @@ bool KeyIs(const char* key, const char (&name)[N]) {
   return std::memcmp(key, name, N - 1) == 0;
 }
 
-absl::string_view TokenOf(ondemand::value& value) {
+[[gnu::always_inline]] inline absl::string_view TokenOf(ondemand::value& value) {
   const std::string_view token = value.raw_json_token();
   size_t size = token.size();
   while (size > 1 && IsJsonSpace(token[size - 1])) --size;
@@ -36,7 +35,7 @@ absl::string_view TokenOf(ondemand::value& value) {
 }
 
 // CanonicalInteger, with a short cut for what nearly all are.
-std::optional<int64_t> SlotValue(absl::string_view token) {
+[[gnu::always_inline]] inline std::optional<int64_t> SlotValue(absl::string_view token) {
   constexpr size_t kSafeDigits = 18;
   if (token.empty() || token[0] == '"' || token[0] > '9') return std::nullopt;
   if (token.size() > kSafeDigits || token[0] == '-') return CanonicalInteger(token);
@@ -93,7 +92,7 @@ class EventParser::Scanner {
 
   absl::string_view Keep(absl::string_view text) {
     auto* copy = static_cast<char*>(copies_.allocate(text.size(), 1));
-    std::ranges::copy(text, copy);
+    text.copy(copy, text.size());
     return {copy, text.size()};
   }
 
@@ -119,7 +118,7 @@ class EventParser::Scanner {
       skeleton_.resize(json_.size());
     }
     json_[0] = '[';
-    std::ranges::copy(text, &json_[1]);
+    text.copy(&json_[1], text.size());
     json_[size - 1] = ']';
     json_[size] = '\0';
     if (lines) {
@@ -146,6 +145,7 @@ class EventParser::Scanner {
     skeleton_end_ = skeleton_.data();
     marks_ = 0;
     id_ = {};
+    id_number_ = 0;
     row.first_value = static_cast<uint32_t>(values_.size());
     ondemand::object object;
     if (event.get_object().get(object) != simdjson::SUCCESS) return false;
@@ -159,7 +159,8 @@ class EventParser::Scanner {
         row.duration = ScanTime(TokenOf(field.value()));
       } else if (KeyIs(key, "id\"")) {
         id_ = TokenOf(field.value());
-        if (IdOf(id_) && (IsString(id_) || IsJsonNumber(id_))) Mark(id_);
+        id_number_ = SlotValue(id_);
+        if (id_number_ || (IsString(id_) && IdOf(id_))) Mark(id_);
       } else if (KeyIs(key, "args\"")) {
         values_.resize(row.first_value);
         if (IsObject(TokenOf(field.value())) && !ScanArgs(field.value())) return false;
@@ -169,7 +170,7 @@ class EventParser::Scanner {
   }
 
   int64_t ScanTime(absl::string_view token) {
-    const std::optional<int64_t> time = ParseScaled(Unquoted(token), kMicrosToNanos);
+    const std::optional<int64_t> time = ParseMicros(Unquoted(token));
     if (!time || (IsString(token) && token.back() != '"')) return kNotATime;
     Mark(token);
     return *time;
@@ -223,7 +224,7 @@ class EventParser::Scanner {
     if (row.form == nullptr) return false;
     const Form& form = *row.form;
     if (IsFlow(form.shape.phase)) {
-      const std::optional<uint64_t> number = id_.empty() ? 0 : IdOf(id_);
+      const std::optional<uint64_t> number = id_number_ ? *id_number_ : IdOf(id_);
       row.id = (number ? *number : HashText(Unquoted(id_))) - form.flow_id_offset;
     } else if (form.correlation_slot) {
       row.id = static_cast<uint64_t>(values_[row.first_value + *form.correlation_slot]);
@@ -247,6 +248,7 @@ class EventParser::Scanner {
   const char* copied_ = nullptr;
   size_t marks_ = 0;
   absl::string_view id_;
+  std::optional<int64_t> id_number_;
   std::string variant_;
   std::string compact_;
 };

@@ -1,6 +1,7 @@
 #include "trace/import/numbers.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "absl/strings/strip.h"
@@ -61,6 +62,33 @@ std::optional<Integer> WholeText(absl::string_view text, int base = 10) {
 }  // namespace
 
 bool IsJsonNumber(absl::string_view text) { return SplitDecimal(text).has_value(); }
+
+std::optional<int64_t> ParseMicros(absl::string_view text) {
+  // Nearly every time is some digits and up to three decimals, which cannot overflow or round.
+  constexpr size_t kSafeWholeDigits = 16;
+  const char* at = text.begin();
+  uint64_t value = 0;
+  const auto take_digits = [&] {
+    const char* first = at;
+    for (unsigned digit = 0; at != text.end() && (digit = *at - '0') < 10; ++at) {
+      value = value * 10 + digit;
+    }
+    return static_cast<size_t>(at - first);
+  };
+  const size_t whole = take_digits();
+  size_t decimals = 0;
+  if (text.end() - at > 1 && *at == '.') {
+    ++at;
+    decimals = take_digits();
+  }
+  if (at != text.end() || whole == 0 || whole > kSafeWholeDigits || decimals > 3 ||
+      (whole > 1 && text[0] == '0')) {
+    return ParseScaled(text, 3);
+  }
+  constexpr std::array<uint64_t, 4> kNanosPerUnit = {1000, 100, 10, 1};
+  value *= kNanosPerUnit[decimals];
+  return value > kTimeLimitNs ? kOutOfRange : static_cast<int64_t>(value);
+}
 
 std::optional<int64_t> ParseScaled(absl::string_view text, int scale) {
   const std::optional<Decimal> number = SplitDecimal(text);

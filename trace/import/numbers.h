@@ -18,6 +18,9 @@ bool IsJsonNumber(absl::string_view text);
 // kOutOfRange. None if the text is no JSON number.
 std::optional<int64_t> ParseScaled(absl::string_view text, int scale);
 
+// Microseconds as nanoseconds: ParseScaled by 3, but faster.
+std::optional<int64_t> ParseMicros(absl::string_view text);
+
 // A whole number, which may be in quotes or written as 3.0 or 1e3.
 std::optional<int64_t> IntegerOf(absl::string_view json);
 

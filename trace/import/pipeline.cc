@@ -150,7 +150,7 @@ class Pipeline {
     }
     TACHO_RETURN_IF_ERROR(NoteBaseTime());
     for (bool more = true; more;) {
-      TACHO_ASSIGN_OR_RETURN(more, sequencer_.Drain( worker.parser, worker.rows));
+      TACHO_ASSIGN_OR_RETURN(more, sequencer_.Drain(worker.parser, worker.rows));
       TACHO_RETURN_IF_ERROR(worker.outbox.Add(worker.rows));
     }
     // What belongs to no event is told of the first source.

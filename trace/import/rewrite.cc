@@ -37,8 +37,8 @@ std::string JoinObjects(absl::string_view first, absl::string_view second) {
 
 // The time that the thread ran, which an X event has in place of two readings of its clock.
 std::string ThreadDuration(absl::string_view begin_tts, absl::string_view end_tts) {
-  const int64_t from = ParseScaled(begin_tts, 3).value_or(kOutOfRange);
-  const int64_t to = ParseScaled(end_tts, 3).value_or(kOutOfRange);
+  const int64_t from = ParseMicros(begin_tts).value_or(kOutOfRange);
+  const int64_t to = ParseMicros(end_tts).value_or(kOutOfRange);
   if (from == kOutOfRange || to == kOutOfRange || to < from) return {};
   return absl::StrFormat("%d.%03d", (to - from) / 1000, (to - from) % 1000);
 }

@@ -166,8 +166,7 @@ void Sequencer::Drop(const Row& row, const char* cause) {
   out_->push_back(note);
 }
 
-absl::StatusOr<bool> Sequencer::Drain( EventParser& parser,
-                                      std::vector<Row>& out) {
+absl::StatusOr<bool> Sequencer::Drain(EventParser& parser, std::vector<Row>& out) {
   parser_ = &parser;
   out_ = &out;
   out.clear();

@@ -32,7 +32,7 @@ class Sequencer {
 
   // After the last block: gives out some of the events that were held back, and returns whether
   // there are more.
-  absl::StatusOr<bool> Drain( EventParser& parser, std::vector<Row>& out);
+  absl::StatusOr<bool> Drain(EventParser& parser, std::vector<Row>& out);
 
   // By source; there is at least one.
   std::vector<Tally>& tallies() { return tallies_; }

@@ -94,7 +94,7 @@ absl::string_view Batch::Intern(absl::string_view text) {
   if (text.empty()) return {};
   return *tables_->texts.lazy_emplace(text, [&](const auto& construct) {
     char* copy = tables_->Allocate<char>(text.size());
-    std::ranges::copy(text, copy);
+    text.copy(copy, text.size());
     construct(copy, text.size());
   });
 }
