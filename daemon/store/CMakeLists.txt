@@ -1,7 +1,7 @@
 tacho_library(tacho_store
   SOURCES block.cc bounded_merge.cc chunk.cc chunk_encoder.cc chunk_file.cc chunk_merge.cc
           chunk_packer.cc chunk_reader.cc chunk_tables.cc database.cc file_system.cc sqlite_vfs.cc
-          catalog.cc contents.cc folder.cc housekeeper.cc import_transaction.cc
+          catalog.cc check_store.cc contents.cc folder.cc housekeeper.cc import_transaction.cc
           live_sources.cc log_format.cc log_writer.cc recovery.cc retention.cc seal.cc source_id.cc
           store.cc store_snapshot.cc
   PUBLIC tacho_model

@@ -94,7 +94,7 @@ class ByteCursor {
 // A noisy number is split into its magnitude, a byte that compresses well, and its low bits, which
 // do not. Below kExactMagnitudes, a number is its own magnitude. From there on, each power of two
 // has two magnitudes, told apart by the second highest bit.
-inline constexpr uint64_t kExactMagnitudes = 8;
+inline constexpr uint64_t kExactMagnitudes = 4;
 inline constexpr uint64_t kMaxMagnitude = 127;
 inline constexpr int kLowBitsPadding = 8;
 
@@ -106,7 +106,7 @@ class LowBitsWriter {
       return;
     }
     const int count = static_cast<int>(std::bit_width(value)) - 2;
-    magnitudes.push_back(static_cast<char>(2 * count + 2 + (value >> count)));
+    magnitudes.push_back(static_cast<char>(2 * count + (value >> count)));
     const uint64_t low = value & ((uint64_t{1} << count) - 1);
     word_ |= low << used_;
     used_ += count;
@@ -140,7 +140,7 @@ class LowBitsReader {
   uint64_t Get(ByteCursor& magnitudes) {
     const uint64_t magnitude = magnitudes.AtMost(kMaxMagnitude);
     if (magnitude < kExactMagnitudes) return magnitude;
-    const uint64_t count = magnitude / 2 - 2;
+    const uint64_t count = magnitude / 2 - 1;
     if ((position_ + count) / 8 + kLowBitsPadding > bytes_.size()) return magnitudes.Fail();
     const char* at = bytes_.data() + position_ / 8;
     const uint64_t skipped = position_ % 8;

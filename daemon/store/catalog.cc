@@ -1,5 +1,8 @@
 #include "daemon/store/catalog.h"
 
+#include <bit>
+#include <limits>
+
 #include "daemon/store/block.h"
 #include "daemon/store/store.h"
 #include "trace/model/status.h"
@@ -15,17 +18,30 @@ CREATE TABLE sources(key INTEGER PRIMARY KEY, id UNIQUE, job, unsettled, secret,
   accepted, written_off, record);
 CREATE INDEX sources_by_job ON sources(job);
 CREATE TABLE files(number INTEGER PRIMARY KEY, job, bytes, first_stored, last_stored);
-CREATE TABLE chunks(source, last_end, file, offset, size, events, memory, kinds, class,
-  first_start, last_start, PRIMARY KEY(source, last_end, file, offset)) WITHOUT ROWID;
+CREATE TABLE chunks(source, reach, last_end, file, offset, size, events, memory, kinds, class,
+  first_start, last_start, PRIMARY KEY(source, reach, last_end, file, offset)) WITHOUT ROWID;
 CREATE INDEX chunks_by_file ON chunks(file);
 CREATE TABLE shares(source, file, stats, PRIMARY KEY(source, file)) WITHOUT ROWID;
 CREATE TABLE pins(number INTEGER PRIMARY KEY, source, start, end, job, reason);
 )";
 
+// A chunk's span is shorter than 16 to the power of its reach. Of the chunks with one reach, those
+// that touch a window thus end within a known range, which the primary key finds.
+int ReachOf(const Interval& span) {
+  const uint64_t length = static_cast<uint64_t>(ToNs(span.end)) - ToNs(span.start);
+  return (static_cast<int>(std::bit_width(length)) + 3) / 4;
+}
+
+TraceTime LatestEnd(TraceTime start, int64_t reach) {
+  return reach < 16 ? TimeAt(SaturatingAdd(ToNs(start), int64_t{1} << (4 * reach)))
+                    : TraceTime::max();
+}
+
 ChunkRow ReadChunkRow(SqlRow& row) {
   ChunkRow chunk;
   ChunkInfo& info = chunk.info;
   chunk.source = row.Integer();
+  row.Integer();  // the reach
   info.span.end = row.Time();
   chunk.file = row.Integer();
   info.offset = row.Integer();
@@ -62,6 +78,10 @@ absl::Status RemoveRows(const CatalogChange& change, Database& database) {
       TACHO_RETURN_IF_ERROR(database.Run(sql, {file}));
     }
   }
+  for (const ChunkRow& chunk : change.removed_chunks) {
+    TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM chunks WHERE file = ? AND offset = ?",
+                                       {chunk.file, chunk.info.offset}));
+  }
   for (const SourceKey key : change.removed_sources) {
     TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM pins WHERE source = ?", {key}));
     TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM sources WHERE key = ?", {key}));
@@ -80,14 +100,18 @@ absl::Status AddRows(const CatalogChange& change, Database& database) {
                                         stored ? stored->end : SqlValue()}));
   }
   for (const auto& [source, file, info] : change.chunks) {
-    TACHO_RETURN_IF_ERROR(database.Run(
-        "INSERT INTO chunks VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        {source, info.span.end, file, info.offset, info.size, info.events, info.memory,
-         info.kinds.bits(), static_cast<int>(info.chunk_class), info.span.start, info.last_start}));
+    TACHO_RETURN_IF_ERROR(
+        database.Run("INSERT INTO chunks VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     {source, ReachOf(info.span), info.span.end, file, info.offset, info.size,
+                      info.events, info.memory, info.kinds.bits(),
+                      static_cast<int>(info.chunk_class), info.span.start, info.last_start}));
   }
   for (const auto& [source, file, stats] : change.shares) {
-    TACHO_RETURN_IF_ERROR(database.Run("INSERT INTO shares VALUES(?, ?, ?)",
-                                       {source, file, stats.SerializeAsString()}));
+    TACHO_RETURN_IF_ERROR(
+        stats.events() == 0
+            ? database.Run("DELETE FROM shares WHERE source = ? AND file = ?", {source, file})
+            : database.Run("REPLACE INTO shares VALUES(?, ?, ?)",
+                           {source, file, stats.SerializeAsString()}));
   }
   for (const PinRow& pin : change.pins) {
     TACHO_RETURN_IF_ERROR(
@@ -231,15 +255,27 @@ Catalog::Rows<ChunkRow> Catalog::ChunksIn(uint64_t file) {
 }
 
 Catalog::Rows<ChunkRow> Catalog::ChunksTouching(SourceKey source, const Interval& window) {
-  return Select<ChunkRow>(
-      "SELECT * FROM chunks WHERE source = ? AND last_end >= ? AND first_start <= ?",
-      {source, window.start, window.end}, ReadChunkRow);
+  TACHO_RETURN_IF_ERROR(doubt_);
+  std::vector<ChunkRow> chunks;
+  for (int64_t reach = -1;;) {
+    TACHO_ASSIGN_OR_RETURN(
+        reach, database_->QueryInteger(
+                   "SELECT ifnull(min(reach), -1) FROM chunks WHERE source = ? AND reach > ?",
+                   {source, reach}));
+    if (reach < 0) return chunks;
+    TACHO_RETURN_IF_ERROR(database_->Query(
+        "SELECT * FROM chunks WHERE source = ? AND reach = ? AND last_end BETWEEN ? AND ? "
+        "AND first_start <= ?",
+        {source, reach, window.start, LatestEnd(window.end, reach), window.end},
+        [&](SqlRow& row) { chunks.push_back(ReadChunkRow(row)); }));
+  }
 }
 
-Catalog::Rows<ShareRow> Catalog::SharesOf(SourceKey source, uint64_t first_file) {
+Catalog::Rows<ShareRow> Catalog::SharesOf(SourceKey source, std::optional<uint64_t> file) {
   bool whole = true;
   auto shares = Select<ShareRow>(
-      "SELECT file, stats FROM shares WHERE source = ? AND file >= ?", {source, first_file},
+      "SELECT file, stats FROM shares WHERE source = ? AND file BETWEEN ? AND ?",
+      {source, file.value_or(0), file.value_or(std::numeric_limits<int64_t>::max())},
       [&](SqlRow& row) {
         ShareRow share{.source = source, .file = static_cast<uint64_t>(row.Integer())};
         const absl::string_view stats = row.Blob();

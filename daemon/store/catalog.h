@@ -66,6 +66,8 @@ struct PinRow {
 struct CatalogChange {
   // With their chunks and shares.
   std::vector<uint64_t> removed_files;
+  // Their bytes stay in their files, unused.
+  std::vector<ChunkRow> removed_chunks;
   // With their pins.
   std::vector<SourceKey> removed_sources;
   std::vector<int64_t> removed_pins;
@@ -74,6 +76,7 @@ struct CatalogChange {
   std::vector<SourceRow> sources;
   std::vector<FileRow> files;
   std::vector<ChunkRow> chunks;
+  // One with no events is removed.
   std::vector<ShareRow> shares;
   std::vector<PinRow> pins;
   // All that the logs up to this number held is now in chunks.
@@ -110,7 +113,7 @@ class Catalog {
   Rows<ChunkRow> ChunksIn(uint64_t file);
   // Timeless chunks touch every window.
   Rows<ChunkRow> ChunksTouching(SourceKey source, const Interval& window);
-  Rows<ShareRow> SharesOf(SourceKey source, uint64_t first_file = 0);
+  Rows<ShareRow> SharesOf(SourceKey source, std::optional<uint64_t> file = std::nullopt);
   // The latest first.
   Rows<PinRow> Pins();
 

@@ -117,9 +117,10 @@ void Contents::AddRecord(LogRecord& record, ActiveSource& source, UnsealedLog& l
 absl::Status Contents::Commit(const CatalogChange& change,
                               const std::vector<std::shared_ptr<DataFile>>& new_files) {
   // All that can fail comes before the catalog changes.
-  std::map<uint64_t, std::vector<ChunkRow>> former_chunks;
+  std::vector<ChunkRow> former_chunks = change.removed_chunks;
   for (const uint64_t file : change.removed_files) {
-    TACHO_ASSIGN_OR_RETURN(former_chunks[file], catalog.ChunksIn(file));
+    TACHO_ASSIGN_OR_RETURN(const std::vector<ChunkRow> chunks, catalog.ChunksIn(file));
+    former_chunks.insert(former_chunks.end(), chunks.begin(), chunks.end());
   }
   std::map<std::string, ptrdiff_t> more_sources;
   for (const SourceKey key : change.removed_sources) {
@@ -136,12 +137,14 @@ absl::Status Contents::Commit(const CatalogChange& change,
     return status;
   }
 
-  for (auto& [number, chunks] : former_chunks) {
+  for (const ChunkRow& chunk : former_chunks) {
+    files.at(chunk.file)->former_chunks.emplace(removals, chunk);
+  }
+  if (!former_chunks.empty()) ++removals;
+  for (const uint64_t number : change.removed_files) {
     const std::shared_ptr<ListedFile> listed = files.extract(number).mapped();
-    listed->former_chunks = std::move(chunks);
     listed->file->set_kept(false);
     jobs[listed->row.job].files.erase(number);
-    ++removals;
   }
   for (const SourceKey key : change.removed_sources) {
     active.erase(key);

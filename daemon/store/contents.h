@@ -16,8 +16,8 @@ namespace tacho {
 struct ListedFile {
   FileRow row;
   std::shared_ptr<DataFile> file;
-  // Filled when it leaves the catalog, for the snapshots that still hold it.
-  std::vector<ChunkRow> former_chunks;
+  // Chunks that have left the catalog, for older snapshots, by the count of removals before theirs.
+  std::multimap<uint64_t, ChunkRow> former_chunks;
 };
 
 using ListedFiles = std::map<uint64_t, std::shared_ptr<ListedFile>>;
@@ -84,7 +84,7 @@ class Contents {
   Catalog catalog;
   std::map<std::string, Job, std::less<>> jobs;
   ListedFiles files;
-  // Grows when a file leaves the catalog.
+  // Counts the commits that took chunks out of the catalog.
   uint64_t removals = 0;
   std::map<SourceKey, ActiveSource> active;
   // The oldest first.

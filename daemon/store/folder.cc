@@ -71,8 +71,8 @@ DataFile::~DataFile() {
 }
 
 absl::Status DamageAt(const std::filesystem::path& file, uint64_t offset, absl::string_view cause) {
-  return absl::DataLossError(absl::StrCat(file.native(), ": offset ", offset, ": ", cause,
-                                          "; tachod --check-store lists all damage"));
+  return absl::DataLossError(
+      absl::StrCat(file.native(), ": offset ", offset, ": ", cause, kDamageRemedy));
 }
 
 }  // namespace tacho

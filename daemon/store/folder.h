@@ -47,7 +47,7 @@ class Folder {
 
   // A file that cannot be removed now is found again at the next start.
   void Remove(const std::filesystem::path& file) const;
-  // For when it is unknown which files the catalog lists.
+  // From now on, no file is removed: for a check, or when it is unknown what the catalog lists.
   void StopRemoving() { removing_ = false; }
 
  private:
@@ -84,6 +84,8 @@ class DataFile {
   const std::filesystem::path path_;
   std::atomic<bool> kept_ = false;
 };
+
+inline constexpr char kDamageRemedy[] = "; tachod --check-store lists all damage";
 
 // DATA_LOSS, with the file, the offset and what to do.
 absl::Status DamageAt(const std::filesystem::path& file, uint64_t offset, absl::string_view cause);

@@ -16,13 +16,13 @@ struct HeldFiles {
   FileNumbers automatically;
 };
 
+// Timeless events lie in every window, so a pin holds those too.
 absl::StatusOr<FileNumbers> FilesOfPin(const PinRow& pin, Contents& contents) {
   TACHO_ASSIGN_OR_RETURN(const auto chunks,
                          contents.catalog.ChunksTouching(pin.source, pin.interval));
   FileNumbers files;
   for (const ChunkRow& chunk : chunks) {
-    if (chunk.info.chunk_class != ChunkClass::kTimeless &&
-        contents.files.at(chunk.file)->row.stored) {
+    if (contents.files.at(chunk.file)->row.stored) {
       files.insert(chunk.file);
     }
   }
@@ -85,21 +85,22 @@ FileNumbers ChooseFiles(const RetentionLimits& limits, const HeldFiles& held,
   return chosen;
 }
 
-// Extends the last such loss unless kept events may lie between the two, so that a source that
+// Extends the last such loss unless that would cover a file that is kept, so that a source that
 // ages out for months has one record of it.
-void RecordAgedOut(const v1::SourceStats& gone, const v1::SourceStats& kept, SourceRow& row) {
-  Interval span = SpanOf(gone.has_first_start_ns() ? gone : row.source.stats());
-  if (!gone.has_first_start_ns()) span.end = span.start;
+void RecordAgedOut(const v1::SourceStats& gone, std::span<const Interval> kept, SourceRow& row) {
   auto& losses = *row.source.mutable_losses();
   const auto last = std::find_if(losses.rbegin(), losses.rend(),
                                  [](const v1::Loss& loss) { return loss.reason() == kAgedOut; });
-  if (last == losses.rend() || (kept.has_first_start_ns() && SpanOf(kept).start < span.start &&
-                                !IntervalOf(*last).Touches(span))) {
-    return WriteOff(row, span, gone.events(), kAgedOut);
-  }
-  span = span.Hull(IntervalOf(*last));
-  last->set_start_ns(ToNs(span.start));
-  last->set_end_ns(ToNs(span.end));
+  const TraceTime first = SpanOf(row.source.stats()).start;
+  const Interval span = gone.has_first_start_ns() ? SpanOf(gone) : Interval{first, first};
+  if (last == losses.rend()) return WriteOff(row, span, gone.events(), kAgedOut);
+  const Interval joined = span.Hull(IntervalOf(*last));
+  const auto newly_covered = [&](const Interval& other) {
+    return joined.Contains(other) && !IntervalOf(*last).Contains(other);
+  };
+  if (std::ranges::any_of(kept, newly_covered)) return WriteOff(row, span, gone.events(), kAgedOut);
+  last->set_start_ns(ToNs(joined.start));
+  last->set_end_ns(ToNs(joined.end));
   last->set_count(last->count() + gone.events());
   row.written_off += gone.events();
 }
@@ -107,17 +108,21 @@ void RecordAgedOut(const v1::SourceStats& gone, const v1::SourceStats& kept, Sou
 absl::Status AgeOutSource(SourceKey key, const FileNumbers& files, Contents& contents,
                           CatalogChange& change) {
   TACHO_ASSIGN_OR_RETURN(const auto shares, contents.catalog.SharesOf(key));
-  v1::SourceStats gone;
   v1::SourceStats kept;
+  std::vector<Interval> kept_spans;
   for (const ShareRow& share : shares) {
-    MergeStats(share.stats, files.contains(share.file) ? gone : kept);
+    if (files.contains(share.file)) continue;
+    MergeStats(share.stats, kept);
+    if (share.stats.has_first_start_ns()) kept_spans.push_back(SpanOf(share.stats));
   }
   if (kept.events() == 0 && !contents.active.contains(key)) {
     change.removed_sources.push_back(key);
     return absl::OkStatus();
   }
   TACHO_ASSIGN_OR_RETURN(SourceRow row, contents.Row(key));
-  RecordAgedOut(gone, kept, row);
+  for (const ShareRow& share : shares) {
+    if (files.contains(share.file)) RecordAgedOut(share.stats, kept_spans, row);
+  }
   ReplaceStats(std::move(kept), row);
   change.sources.push_back(std::move(row));
   return absl::OkStatus();

@@ -17,10 +17,13 @@ namespace {
 constexpr uint32_t kEnoughEvents = 8000;
 constexpr uint32_t kEnoughBytes = 256 << 10;
 
+constexpr uint64_t kMaxMovedTimelessBytes = 64 << 10;
+
 struct SourceToSeal {
   std::vector<StoredChunk> chunks;
   v1::SourceStats in_logs;
-  v1::SourceStats in_small_file;
+  // Of the chunks that come from older files.
+  v1::SourceStats moved;
   std::vector<ChunkInfo> written;
 };
 
@@ -30,6 +33,9 @@ struct JobToSeal {
   std::map<SourceKey, SourceToSeal> sources;
   std::shared_ptr<DataFile> file;
   uint64_t bytes = 0;
+  // What other files lose, and their shares afterwards.
+  std::vector<ChunkRow> moved_chunks;
+  std::vector<ShareRow> reduced_shares;
 };
 
 using SealPlan = std::map<std::string, JobToSeal>;
@@ -54,8 +60,38 @@ absl::Status PlanSmallFile(const ListedFiles& files, const SmallFile& small, Cat
     SourceToSeal& source = job.sources[key];
     source.chunks.insert(source.chunks.begin(), older.begin(), older.end());
     TACHO_ASSIGN_OR_RETURN(const auto shares, catalog.SharesOf(key, listed.row.number));
-    if (!shares.empty()) source.in_small_file = shares.front().stats;
+    if (!shares.empty()) source.moved = shares.front().stats;
   }
+  return absl::OkStatus();
+}
+
+// A source names its threads once, and all its later events need those names. So its timeless
+// events move along to its newest file, and are the last to age out.
+absl::Status PlanTimelessMove(SourceKey key, Contents& contents, JobToSeal& job) {
+  TACHO_ASSIGN_OR_RETURN(auto chunks,
+                         contents.catalog.ChunksTouching(key, {.start = TraceTime::max()}));
+  std::erase_if(chunks, [&](const ChunkRow& chunk) { return chunk.file == job.small_file; });
+  SourceToSeal& source = job.sources[key];
+  std::map<uint64_t, ShareRow> shares;
+  uint64_t bytes = 0;
+  for (const ChunkRow& chunk : chunks) {
+    if (bytes + chunk.info.size > kMaxMovedTimelessBytes) continue;
+    bytes += chunk.info.size;
+    if (!shares.contains(chunk.file)) {
+      TACHO_ASSIGN_OR_RETURN(const auto found, contents.catalog.SharesOf(key, chunk.file));
+      if (found.empty()) continue;
+      shares[chunk.file] = found.front();
+    }
+    v1::SourceStats& left = shares[chunk.file].stats;
+    left.set_events(left.events() - chunk.info.events);
+    left.set_stored_bytes(left.stored_bytes() - chunk.info.size);
+    source.moved.set_events(source.moved.events() + chunk.info.events);
+    source.moved.set_stored_bytes(source.moved.stored_bytes() + chunk.info.size);
+    source.chunks.insert(source.chunks.begin(),
+                         {.file = contents.files.at(chunk.file)->file.get(), .info = chunk.info});
+    job.moved_chunks.push_back(chunk);
+  }
+  for (auto& [file, share] : shares) job.reduced_shares.push_back(std::move(share));
   return absl::OkStatus();
 }
 
@@ -75,6 +111,9 @@ absl::StatusOr<SealPlan> PlanSeal(uint64_t boundary, const SmallFile& small, Con
   }
   for (auto& [name, job] : plan) {
     TACHO_RETURN_IF_ERROR(PlanSmallFile(contents.jobs[name].files, small, contents.catalog, job));
+    for (const auto& [key, source] : job.sources) {
+      TACHO_RETURN_IF_ERROR(PlanTimelessMove(key, contents, job));
+    }
   }
   return plan;
 }
@@ -115,7 +154,7 @@ absl::Status WriteJobFile(Folder& folder, JobToSeal& job) {
 
 void AddSealedSource(const SourceToSeal& source, uint64_t file, SourceRow row,
                      CatalogChange& change) {
-  v1::SourceStats share = source.in_small_file;
+  v1::SourceStats share = source.moved;
   MergeStats(source.in_logs, share);
   uint64_t events = 0;
   uint64_t bytes = 0;
@@ -142,6 +181,8 @@ absl::Status CommitSeal(uint64_t boundary, const SealPlan& plan, Contents& conte
   std::vector<std::shared_ptr<DataFile>> new_files;
   for (const auto& [name, job] : plan) {
     if (job.small_file) change.removed_files.push_back(*job.small_file);
+    std::ranges::copy(job.moved_chunks, std::back_inserter(change.removed_chunks));
+    std::ranges::copy(job.reduced_shares, std::back_inserter(change.shares));
     const uint64_t number = job.file->number();
     if (job.bytes > 0) {
       change.files.push_back(

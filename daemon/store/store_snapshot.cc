@@ -90,10 +90,11 @@ class StoreSnapshot final : public Snapshot {
       TACHO_ASSIGN_OR_RETURN(rows, contents_.catalog.ChunksTouching(source.key, window));
       if (contents_.removals != removals_) {
         for (const auto& [number, listed] : files_) {
-          std::ranges::copy_if(listed->former_chunks, std::back_inserter(rows),
-                               [&](const ChunkRow& row) {
-                                 return row.source == source.key && row.info.span.Touches(window);
-                               });
+          for (const auto& [removal, row] : listed->former_chunks) {
+            if (removal >= removals_ && row.source == source.key && row.info.span.Touches(window)) {
+              rows.push_back(row);
+            }
+          }
         }
       }
     }

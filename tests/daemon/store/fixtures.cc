@@ -1,5 +1,7 @@
 #include "tests/daemon/store/fixtures.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -15,6 +17,9 @@ std::string SpellOptional(const std::optional<T>& number) {
 }
 
 }  // namespace
+
+QuietLog::QuietLog() { spdlog::set_level(spdlog::level::off); }
+QuietLog::~QuietLog() { spdlog::set_level(spdlog::level::info); }
 
 std::string Spell(const Event& event) {
   const Shape& shape = *event.shape;

@@ -40,6 +40,15 @@ class StoreFixture : public testing::Test {
   std::unique_ptr<Store> store_;
 };
 
+// For tests that provoke the store's warnings by the thousand.
+class QuietLog {
+ public:
+  QuietLog();
+  QuietLog(const QuietLog&) = delete;
+  QuietLog& operator=(const QuietLog&) = delete;
+  ~QuietLog();
+};
+
 // Every field of the event.
 std::string Spell(const Event& event);
 Lines Spell(Events events);
