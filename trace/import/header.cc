@@ -12,14 +12,17 @@ namespace tacho::import {
 namespace {
 
 constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr size_t kFirstReadBytes = 16 << 10;
 constexpr size_t kMaxMembers = 100'000;
 
 // What a file is that does not start as a JSON object or array does.
 absl::string_view DescribeNonJson(absl::string_view text) {
   const absl::string_view start = text.substr(0, 512);
-  if (absl::StartsWith(start, "\xff\xfe") || absl::StartsWith(start, "\xfe\xff") ||
-      (start.size() > 3 && start[1] == '\0' && start[3] == '\0' && start[0] != '\0')) {
+  const auto is_wide = [&](size_t high) {
+    return start.size() > 3 && start[high] == '\0' && start[high + 2] == '\0' &&
+           start[1 - high] != '\0' && start[3 - high] != '\0';
+  };
+  if (absl::StartsWith(start, "\xff\xfe") || absl::StartsWith(start, "\xfe\xff") || is_wide(0) ||
+      is_wide(1)) {
     return "it looks like UTF-16 text, and JSON must be UTF-8; convert it with iconv";
   }
   if (absl::StartsWith(start, "PK\x03\x04") || absl::StrContains(start, "ustar")) {
@@ -44,12 +47,19 @@ absl::Status HeaderTooLarge() {
                    " MiB or ", kMaxMembers, " members; remove the largest"));
 }
 
-absl::Status Header::ReadStart(Input& input, std::string& text) {
+absl::Status Header::ReadStart(Input& input, size_t block_bytes, std::string& text) {
+  const size_t first_read_bytes = std::clamp<size_t>(block_bytes, 512, 16 << 10);
   // Each try starts afresh, on twice the text.
   for (;;) {
     if (text.size() >= kMaxHeaderBytes) return HeaderTooLarge();
-    TACHO_RETURN_IF_ERROR(input.Append(std::max(text.size(), kFirstReadBytes), text));
+    TACHO_RETURN_IF_ERROR(input.Append(std::max(text.size(), first_read_bytes), text));
     *this = Header();
+    if (input.ended() && input.cut_short() && PastSpace(text, 0) == text.size()) {
+      // Too little is left to tell what it was.
+      layout_ = Layout::kObject;
+      events_offset_ = text.size();
+      break;
+    }
     TACHO_ASSIGN_OR_RETURN(const bool decided, TryStart(text, input.ended()));
     if (decided) break;
   }

@@ -29,7 +29,7 @@ class Header {
  public:
   // Reads up to the first event. `text` is left with the bytes that were read beyond that point,
   // or with all that were read if the file is foreign.
-  absl::Status ReadStart(Input& input, std::string& text);
+  absl::Status ReadStart(Input& input, size_t block_bytes, std::string& text);
 
   // Reads what follows the bracket that closes the events, which starts at `offset`.
   absl::Status ReadEnd(absl::string_view text, uint64_t offset);

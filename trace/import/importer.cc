@@ -49,7 +49,7 @@ absl::StatusOr<std::vector<v1::Source>> ImportFile(absl::string_view name, ByteR
   import::Input input(read);
   import::Header header;
   std::string text;
-  TACHO_RETURN_IF_ERROR(WithContext(header.ReadStart(input, text), label));
+  TACHO_RETURN_IF_ERROR(WithContext(header.ReadStart(input, options.block_bytes, text), label));
   if (header.layout() == import::Layout::kForeign) return import::RefuseForeign(label, header);
   auto sources = import::ImportTrace(label, input, std::move(text), header, receive, options);
   if (!sources.ok()) return WithContext(sources.status(), label);

@@ -50,7 +50,9 @@ void SplitMembers(absl::string_view json, std::vector<Member>& members) {
 }
 
 std::vector<Member> MembersOf(absl::string_view json) {
+  constexpr size_t kUsualMembers = 12;
   std::vector<Member> members;
+  members.reserve(kUsualMembers);
   SplitMembers(json, members);
   return members;
 }

@@ -1,6 +1,7 @@
 #include "trace/import/rewrite.h"
 
-#include "absl/container/flat_hash_set.h"
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "trace/import/dialects/dialect.h"
@@ -20,10 +21,12 @@ std::string Compact(absl::string_view event) {
 // Appends those of `members` whose key `others` lacks.
 void AppendAllBut(std::span<const Member> members, std::span<const Member> others,
                   std::string& out) {
-  absl::flat_hash_set<absl::string_view> keys;
-  for (const Member& other : others) keys.insert(other.key);
+  std::vector<absl::string_view> keys;
+  keys.reserve(others.size());
+  for (const Member& other : others) keys.push_back(other.key);
+  std::ranges::sort(keys);
   for (const Member& member : members) {
-    if (!keys.contains(member.key)) AppendMember(member, out);
+    if (!std::ranges::binary_search(keys, member.key)) AppendMember(member, out);
   }
 }
 
@@ -51,11 +54,12 @@ std::string JoinHalves(absl::string_view begin, absl::string_view end) {
   const std::vector<Member> first = MembersOf(begin_text);
   const std::vector<Member> second = MembersOf(end_text);
   std::string joined = "{";
-  const absl::string_view end_args = ValueOf(second, "args");
-  const absl::string_view end_attr = ValueOf(second, "attr");
+  const absl::string_view begin_args = ValueOf(first, "args");
+  const absl::string_view begin_attr = ValueOf(first, "attr");
   for (const auto& [key, value] : first) {
-    const absl::string_view more = key == "args" ? end_args : key == "attr" ? end_attr : "";
-    if (IsObject(value) && IsObject(more) && value.data() == ValueOf(first, key).data()) {
+    const bool has_args = value.data() == begin_args.data() || value.data() == begin_attr.data();
+    const absl::string_view more = has_args ? ValueOf(second, key) : "";
+    if (IsObject(value) && IsObject(more)) {
       AppendMember({key, JoinObjects(value, more)}, joined);
     } else {
       AppendMember({key, value}, joined);

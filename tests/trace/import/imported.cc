@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "trace/import/input.h"
 #include "trace/model/args.h"
 #include "trace/model/source.h"
@@ -88,6 +89,17 @@ Imported Import(absl::string_view bytes, const Reading& reading) {
   absl::StatusOr<Imported> imported = TryImport(bytes, reading);
   ThrowIfError(imported.status());
   return *std::move(imported);
+}
+
+std::string TraceOf(absl::string_view events, absl::string_view header) {
+  return absl::StrCat("{", header, header.empty() ? "" : ",", R"("traceEvents":[)", events, "]}");
+}
+
+std::string Summary(const absl::StatusOr<Imported>& imported) {
+  if (!imported.ok()) return imported.status().ToString();
+  std::string summary = absl::StrJoin(imported->Lines(), "\n");
+  for (const v1::Source& source : imported->sources) summary += "\n" + source.DebugString();
+  return summary;
 }
 
 std::string ArgsOf(const Event& event) {

@@ -35,7 +35,13 @@ absl::StatusOr<Imported> TryImport(absl::string_view bytes, const Reading& readi
 // Throws on an error too.
 Imported Import(absl::string_view bytes, const Reading& reading = {});
 
+// A trace of these events, which have commas between them, after the members in `header`.
+std::string TraceOf(absl::string_view events, absl::string_view header = "");
+
 std::string ArgsOf(const Event& event);
+
+// All that came of an import, or its error, as text to compare.
+std::string Summary(const absl::StatusOr<Imported>& imported);
 
 // The content of a file that may be compressed.
 std::string Decompressed(absl::string_view bytes);

@@ -1,0 +1,174 @@
+#include <gtest/gtest.h>
+
+#include "absl/strings/str_cat.h"
+#include "tests/support/files.h"
+#include "tests/trace/import/imported.h"
+
+namespace tacho::test {
+namespace {
+
+// One slice on pid 2 with these members.
+Imported SliceWith(absl::string_view members) {
+  return Import(absl::StrCat(R"([{"ph":"X","pid":2,"tid":9,"ts":1,"dur":1,)", members, "}]"));
+}
+
+TEST(Dialects, KindTrackAndCorrelation) {
+  const struct {
+    const char* members;
+    const char* meaning;
+  } kCases[] = {
+      {R"("cat":"cpu_op","name":"aten::mm")", "kineto operator"},
+      {R"("cat":"Operator","name":"ProfilerStep#5")", "kineto step"},
+      {R"("cat":"user_annotation","name":"load")", "kineto annotation"},
+      {R"("cat":"gpu_user_annotation","name":"ProfilerStep#5")", "kineto other device 2"},
+      {R"("cat":"python_function")", "kineto other"},
+      {R"("cat":"Trace")", "kineto profiler_marker"},
+      {R"("cat":"Kernel","args":{"device":1,"stream":7,"correlation":4})",
+       "kineto kernel device 1 stream 7 #4"},
+      {R"("cat":"kernel","args":{"device":"1","stream":"7","correlation":"4"})",
+       "chrome kernel device 1 stream 7 #4"},
+      {R"("cat":"kernel","pid":"GPU 3")", "chrome kernel device 3"},
+      {R"("cat":"gpu_memset","args":{"correlation":0})", "chrome fill device 2"},
+      {R"("cat":"cuda_sync","args":{"stream":-1})", "kineto-cuda sync device 2"},
+      {R"("cat":"cuda_sync","pid":-1)", "kineto-cuda sync"},
+      {R"("cat":"cuda_profiler_range")", "kineto-cuda untimed_kernel device 2"},
+      {R"("cat":"cuda_driver","name":"cuLaunchKernel","args":{"correlation":4})",
+       "kineto-cuda launch #4"},
+      {R"("cat":"cuda_runtime","name":"cudaGraphLaunch")", "kineto-cuda launch"},
+      {R"("cat":"cuda_runtime","name":"cudaLaunchHostFunc")", "kineto-cuda call"},
+      {R"("cat":"Runtime","name":"cudaMemcpyAsync")", "kineto-cuda transfer_call"},
+      {R"("cat":"cuda_runtime","name":"cudaGraphAddMemcpyNode")", "kineto-cuda call"},
+      {R"("cat":"cuda_runtime","name":"cudaStreamBeginCapture")",
+       "kineto-cuda graph_capture_begin"},
+      {R"("cat":"cuda_runtime","name":"hipStreamEndCapture")", "kineto-rocm graph_capture_end"},
+      {R"("cat":"cuda_runtime","name":"hipLaunchKernel","args":{"stream":"0x0"})",
+       "kineto-rocm launch"},
+      {R"("cat":"xpu_runtime","name":"urEnqueueKernelLaunch")", "kineto-xpu launch"},
+      {R"("cat":"xpu_driver","name":"zeCommandListAppendLaunchKernel")", "kineto-xpu call"},
+      {R"("cat":"kernel","args":{"sycl queue":64})", "kineto-xpu kernel device 2 stream 64"},
+      {R"("cat":"mtia_runtime","name":"runFunction - x")", "kineto-mtia launch"},
+      {R"("cat":"mtia_ccp_events","name":"dma_request")", "kineto-mtia copy device 2"},
+      {R"("cat":"mtia_ccp_events","name":"event_wait")", "kineto-mtia sync device 2"},
+      {R"("cat":"mtia_ccp_events","name":"add")", "kineto-mtia kernel device 2"},
+      {R"("cat":"privateuse1_runtime","name":"aiuLaunchControlBlocks")", "kineto-spyre launch"},
+      {R"("cat":"privateuse1_runtime","name":"aiuLaunchDMIControlBlocks")",
+       "kineto-spyre transfer_call"},
+      {R"("cat":"privateuse1_runtime","name":"npuMalloc")", "chrome call"},
+      {R"("name":"a Cmpt Exec","attr":{"TS1":"1","TS5":"5"})", "flex kernel device 2 stream 0"},
+      {R"("name":"a Cmpt Prep","attr":{"TS1":"1","TS5":"5"})", "flex other device 2"},
+      {R"("name":"a DmaI","args":{"TS1":"1","TS5":"5"})", "flex copy device 2"},
+      {R"("name":"a Cmpt Exec")", "chrome other"},
+      {R"("args":{"kernel_details":"","correlation_id":"4"})", "xla kernel device 1 #4"},
+      {R"("args":{"memcpy_details":""})", "xla copy device 1"},
+      {R"("tid":3735928563,"args":{"kernel_details":""})", "xla other device 1"},
+      {R"("pid":701,"name":"gemm","args":{"correlation_id":"4","device_id":"53022"})",
+       "xla launch #4"},
+      {R"("pid":701,"name":"MemcpyH2D","args":{"correlation_id":"4"})", "xla transfer_call #4"},
+      {R"("pid":701,"name":"train","args":{"step_num":"0"})", "chrome step"},
+      {R"("cat":"runtime","name":"vkQueueSubmit","args":{"correlation":4})", "chrome launch #4"},
+      {R"("cat":"runtime","name":"vkQueueWaitIdle","args":{"correlation":4})", "chrome call #4"},
+      {R"("cat":"runtime","name":"vkQueueSubmit")", "chrome call"}};
+  for (const auto& c : kCases) {
+    const Imported imported = SliceWith(c.members);
+    const Event& event = imported.events()[0];
+    std::string meaning = absl::StrCat(imported.sources[0].dialect(), " ", NameOf(event.kind()));
+    if (event.track->device) absl::StrAppend(&meaning, " device ", *event.track->device);
+    if (event.track->stream) absl::StrAppend(&meaning, " stream ", *event.track->stream);
+    if (event.id != 0) absl::StrAppend(&meaning, " #", event.id);
+    EXPECT_EQ(meaning, c.meaning) << c.members;
+  }
+}
+
+TEST(Dialects, Launches) {
+  const std::pair<const char*, std::optional<Launch>> kCases[] = {
+      {R"("cat":"cuda_runtime","name":"cudaFree","args":{"return value":701})",
+       Launch{.api = Api::kCuda, .result = 701}},
+      {R"("cat":"kernel","args":{"grid":[8,0,1],"block":[32,1,1]})",
+       Launch{.api = Api::kCuda, .global = {3, {8, 0, 1}}, .local = {3, {32, 1, 1}}}},
+      {R"("cat":"cuda_runtime","name":"hipLaunchKernel","args":{"grid":[0,0,0]})",
+       Launch{.api = Api::kHip, .global = {3, {}}, .zeros_may_be_unknown = true}},
+      {R"("cat":"kernel","args":{"api":"vulkan","global_size":[0,0,0],"local_size":[8]})",
+       Launch{.api = Api::kVulkan, .global = {3, {}}, .local = {1, {8}}}},
+      {R"("cat":"runtime","args":{"api":"OpenCL","api_version":"1.2","global_size":[1,2,3,4],
+          "local_size":[-1]})",
+       Launch{.api = Api::kOpenCl, .api_version = "1.2"}},
+      {R"("args":{"kernel_details":"regs:32 block:128,1,1 grid:64,2,1"})",
+       Launch{.api = Api::kCuda, .global = {3, {64, 2, 1}}, .local = {3, {128, 1, 1}}}},
+      {R"j("cat":"cpu_op","args":{"grid":"grid(100,)"})j", std::nullopt},
+      {R"("pid":701,"name":"hipLaunchKernel","args":{"correlation_id":"4"})", std::nullopt},
+      {R"("cat":"mtia_runtime","name":"runFunction")", std::nullopt}};
+  for (const auto& [members, expected] : kCases) {
+    const Imported imported = SliceWith(members);
+    const Launch* launch = imported.events()[0].shape->launch;
+    EXPECT_EQ(launch == nullptr ? std::nullopt : std::optional(*launch), expected) << members;
+  }
+}
+
+TEST(Dialects, ACollectiveIsMarkedOnce) {
+  using enum CollectiveKind;
+  const std::pair<const char*, std::optional<Collective>> kCases[] = {
+      {R"("cat":"kernel","name":"ncclKernel_SendRecv","args":{"Collective name":"_allgather_base",
+          "In msg nelems":64,"dtype":"Float","Seq":3,"Process Group Name":"0",
+          "Process Group Ranks":"[0, 1]"})",
+       Collective{kAllGather, "0 [0, 1]", 3, "", 64, "Float"}},
+      {R"("cat":"Kernel","name":"ncclKernel_AllReduce_RING")", Collective{kAllReduce}},
+      {R"("cat":"kernel","name":"reduce_kernel<nccl::Op>")", std::nullopt},
+      {R"("cat":"cpu_op","name":"record_param_comms","args":{"Collective name":"allreduce"})",
+       std::nullopt},
+      {R"("cat":"user_annotation","name":"nccl:all_reduce")", std::nullopt},
+      {R"("cat":"gpu_user_annotation","name":"gloo:all_reduce")", std::nullopt},
+      {R"("cat":"user_annotation","name":"gloo:all_reduce",
+          "args":{"Input Dims":[[3,5]],"Input type":["float"]})",
+       Collective{.kind = kAllReduce, .elements = 15, .dtype = "float"}},
+      {R"("cat":"collective_comm","name":"xccl::allreduce","args":{"Communicator_id":7})",
+       Collective{kAllReduce, "7"}},
+      {R"("cat":"kernel","name":"HCOLL_barrier")", Collective{kBarrier}},
+      {R"("cat":"kernel","args":{"coll_group":"AllReduce_1"})",
+       Collective{.kind = kAllReduce, .instance = "AllReduce_1"}},
+      {R"("cat":"kernel","args":{"coll_group":""})", std::nullopt},
+      {R"("name":"SenRdmaSend DmaO","attr":{"TS1":"1","TS5":"5","CollGroup":"AllReduce_4"})",
+       Collective{.kind = kAllReduce, .instance = "AllReduce_4"}},
+      {R"("args":{"kernel_details":"","hlo_op":"all-gather-start.1"})", Collective{kAllGather}},
+      {R"("args":{"kernel_details":"","hlo_op":"reduce.1"})", std::nullopt}};
+  for (const auto& [members, expected] : kCases) {
+    const Imported imported = SliceWith(members);
+    const Collective* found = imported.events()[0].shape->collective;
+    EXPECT_EQ(found == nullptr ? std::nullopt : std::optional(*found), expected) << members;
+  }
+}
+
+TEST(Dialects, FlexHasASourceForEachPid) {
+  const Imported imported = Import(R"([{"ph":"M","name":"process_name","pid":1},
+    {"ph":"B","name":"a DmaI","pid":3,"ts":1,"attr":{"TS1":"0x1","TS5":"5"},"args":{"n":1}},
+    {"ph":"E","pid":3,"ts":2},
+    {"ph":"X","name":"b DmaI","pid":1,"ts":1,"dur":1,"attr":{"TS1":"1","TS5":"5"}}])",
+                                   {.name = "rank-7.json"});
+  ASSERT_EQ(imported.sources.size(), 2);
+  EXPECT_EQ(imported.sources[0].rank(), 3);
+  EXPECT_EQ(imported.sources[1].rank(), 1);
+  EXPECT_EQ(imported.events(1).size(), 2);
+  EXPECT_EQ(ArgsOf(imported.Named("a DmaI")), R"({"n":1,"TS1":"0x1","TS5":"5"})");
+}
+
+TEST(Dialects, XlaNamesItsHostInTheFileName) {
+  const auto file = TestData("recordings/jax-sharded/vm.trace.json.gz");
+  const v1::Source source = Import(ReadFile(file), {.name = file.string()}).sources[0];
+  EXPECT_EQ(source.dialect(), "xla");
+  EXPECT_EQ(source.host(), "vm");
+  EXPECT_EQ(source.clock(), v1::CLOCK_RELATIVE);
+  EXPECT_FALSE(source.has_rank());
+}
+
+TEST(Dialects, RealTracesAreRecognised) {
+  for (const auto& [name, dialect] :
+       {std::pair("amd-mi250", "kineto-rocm"), std::pair("cpu-only-gloo", "kineto"),
+        std::pair("flex-single-job", "flex"), std::pair("kineto-2021-small", "kineto-cuda"),
+        std::pair("nvidia-triton", "kineto-cuda"), std::pair("spyre-decode-bmm", "kineto-spyre")}) {
+    const auto file = RealTrace(absl::StrCat(name, ".json.gz"));
+    if (!file) GTEST_SKIP() << "the public traces are absent";
+    EXPECT_EQ(Import(ReadFile(*file)).sources[0].dialect(), dialect);
+  }
+}
+
+}  // namespace
+}  // namespace tacho::test
