@@ -89,7 +89,8 @@ class DamagedBlockParser {
 
   [[nodiscard]] const char* FaultOf(const Gap& gap) const {
     const bool at_end = gap.end == text_.size();
-    if (layout_ == Layout::kLines || (at_end && final())) return nullptr;
+    // Zeros, too, are where the file ends.
+    if (layout_ == Layout::kLines || (at_end ? final() : text_[gap.end] == '\0')) return nullptr;
     return gap.Fault(!at_end && text_[gap.end] == ']' ? 0 : 1);
   }
 

@@ -18,6 +18,21 @@ absl::Status NotAnObject(simdjson::error_code error) {
       absl::StrCat("not a JSON object (", simdjson::error_message(error), ")"));
 }
 
+// Cuts each run of digits outside strings to two, which leaves a number valid only if it was.
+std::string WithShortNumbers(absl::string_view json) {
+  std::string out;
+  bool in_string = false;
+  bool escaped = false;
+  size_t digits = 0;
+  for (const char c : json) {
+    if (c == '"' && !escaped) in_string = !in_string;
+    escaped = c == '\\' && !escaped;
+    digits = !in_string && absl::ascii_isdigit(c) ? digits + 1 : 0;
+    if (digits <= 2) out.push_back(c);
+  }
+  return out;
+}
+
 }  // namespace
 
 void AppendJsonString(absl::string_view text, std::string& out) {
@@ -44,7 +59,11 @@ std::string JsonString(absl::string_view text) {
 
 absl::Status ValidateJsonObject(absl::string_view object) {
   thread_local simdjson::dom::parser parser;
-  const auto error = parser.parse(object.data(), object.size()).get_object().error();
+  auto error = parser.parse(object.data(), object.size()).get_object().error();
+  // JSON sets no limit to the size of a number, but simdjson does.
+  if (error == simdjson::NUMBER_ERROR) {
+    error = parser.parse(WithShortNumbers(object)).get_object().error();
+  }
   return error == simdjson::SUCCESS ? absl::OkStatus() : NotAnObject(error);
 }
 
