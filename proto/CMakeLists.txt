@@ -30,3 +30,15 @@ tacho_proto_library(tacho_messages
   PUBLIC protobuf::libprotobuf)
 tacho_proto_library(tacho_requests PROTOS collector profiler PUBLIC tacho_messages)
 tacho_proto_library(tacho_grpc GRPC PROTOS collector profiler PUBLIC tacho_requests gRPC::grpc++)
+
+# For the Python example and the end-to-end tests: build/python is their PYTHONPATH.
+file(GLOB protos CONFIGURE_DEPENDS tacho/v1/*.proto)
+set(python_dir ${PROJECT_BINARY_DIR}/python)
+add_custom_command(
+  OUTPUT ${python_dir}/tacho/v1/profiler_pb2_grpc.py
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${python_dir}
+  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --python_out=${python_dir}
+          --grpc_out=${python_dir} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_python_plugin>
+          ${protos}
+  DEPENDS ${protos})
+add_custom_target(tacho_python ALL DEPENDS ${python_dir}/tacho/v1/profiler_pb2_grpc.py)

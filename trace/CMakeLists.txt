@@ -1,2 +1,6 @@
 add_subdirectory(model)
 add_subdirectory(import)
+add_subdirectory(merge)
+add_subdirectory(verify)
+add_subdirectory(analyze)
+add_subdirectory(export)

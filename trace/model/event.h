@@ -116,6 +116,7 @@ struct Extent {
   std::array<uint64_t, 3> size = {};
 
   [[nodiscard]] std::span<const uint64_t> sizes() const { return {size.data(), dimensions}; }
+  [[nodiscard]] bool HasZero() const { return std::ranges::count(sizes(), 0) > 0; }
   bool operator==(const Extent&) const = default;
 };
 

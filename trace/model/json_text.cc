@@ -13,6 +13,12 @@ namespace {
 
 bool NeedsEscape(char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' '; }
 
+// Valid until this thread's next call.
+simdjson::simdjson_result<simdjson::dom::element> ParseDom(absl::string_view json) {
+  thread_local simdjson::dom::parser parser;
+  return parser.parse(json.data(), json.size());
+}
+
 absl::Status NotAnObject(simdjson::error_code error) {
   return absl::InvalidArgumentError(
       absl::StrCat("not a JSON object (", simdjson::error_message(error), ")"));
@@ -58,13 +64,19 @@ std::string JsonString(absl::string_view text) {
 }
 
 absl::Status ValidateJsonObject(absl::string_view object) {
-  thread_local simdjson::dom::parser parser;
-  auto error = parser.parse(object.data(), object.size()).get_object().error();
+  auto error = ParseDom(object).get_object().error();
   // JSON sets no limit to the size of a number, but simdjson does.
   if (error == simdjson::NUMBER_ERROR) {
-    error = parser.parse(WithShortNumbers(object)).get_object().error();
+    error = ParseDom(WithShortNumbers(object)).get_object().error();
   }
   return error == simdjson::SUCCESS ? absl::OkStatus() : NotAnObject(error);
+}
+
+std::optional<std::string> JsonStringMember(absl::string_view object, absl::string_view key) {
+  std::string_view value;
+  if (ParseDom(object)[std::string_view(key.data(), key.size())].get(value) != simdjson::SUCCESS)
+    return std::nullopt;
+  return std::string(value);
 }
 
 absl::StatusOr<std::vector<JsonMember>> ParseJsonObject(absl::string_view object) {

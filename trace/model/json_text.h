@@ -1,6 +1,7 @@
 // Small pieces of JSON held as text, so that numbers keep every digit.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct JsonMember {
 // The members in order, or INVALID_ARGUMENT if `object` is not one valid JSON object.
 absl::StatusOr<std::vector<JsonMember>> ParseJsonObject(absl::string_view object);
 std::string JsonObject(const std::vector<JsonMember>& members);
+
+// The unescaped value of that member, if `object` is a JSON object and the value a string.
+std::optional<std::string> JsonStringMember(absl::string_view object, absl::string_view key);
 
 absl::Status ValidateJsonObject(absl::string_view object);
 

@@ -183,6 +183,11 @@ absl::Status ValidateSource(const v1::Source& source) {
 
 absl::Status ValidateUpdate(const v1::SourceUpdate& update) { return ValidateHistory(update); }
 
+absl::Status NoSuchJob(absl::string_view job) {
+  return absl::NotFoundError(
+      absl::StrCat("there is no job named '", job, "'; `tacho jobs` lists them"));
+}
+
 void ApplyUpdate(const v1::SourceUpdate& update, v1::Source& source) {
   if (update.has_inventory()) ReplaceInventory(update.inventory(), source);
   for (const auto& coverage : update.coverage()) AddCoverage(coverage, *source.mutable_coverage());

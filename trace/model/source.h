@@ -23,6 +23,9 @@ absl::Status ValidateJobName(absl::string_view job);
 absl::Status ValidateSource(const v1::Source& source);
 absl::Status ValidateUpdate(const v1::SourceUpdate& update);
 
+// NOT_FOUND, with advice.
+absl::Status NoSuchJob(absl::string_view job);
+
 // Folds a valid update into the record, which stays small however many there are. The sum of the
 // losses' counts is kept exactly.
 void ApplyUpdate(const v1::SourceUpdate& update, v1::Source& source);

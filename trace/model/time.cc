@@ -46,6 +46,15 @@ std::string FormatDuration(Nanos duration) {
   return absl::StrFormat("%d ns", duration.count());
 }
 
+std::optional<Nanos> ParseDuration(const std::string& text) {
+  const bool in_days = text.ends_with('d');
+  absl::Duration duration;
+  if (!absl::ParseDuration(in_days ? text.substr(0, text.size() - 1) + "h" : text, &duration))
+    return std::nullopt;
+  const int64_t ns = absl::ToInt64Nanoseconds(in_days ? duration * 24 : duration);
+  return InTimeRange(ns) ? std::optional(Nanos(ns)) : std::nullopt;
+}
+
 std::string FormatTime(TraceTime time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixNanos(ToNs(time)),
                           absl::UTCTimeZone());

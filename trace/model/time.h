@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace tacho {
@@ -58,6 +59,9 @@ Interval IntervalOf(const Message& message) {
 
 // For people, to three or four digits: "850 ns", "12.3 ms", "2.00 h".
 std::string FormatDuration(Nanos duration);
+
+// "1.5s", "1h30m", "250us" or "7d"; none if it is not a duration or is past kTimeLimitNs.
+std::optional<Nanos> ParseDuration(const std::string& text);
 
 // RFC 3339 in UTC, with every digit that is not zero.
 std::string FormatTime(TraceTime time);

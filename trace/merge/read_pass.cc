@@ -1,0 +1,64 @@
+#include "trace/merge/read_pass.h"
+
+#include <deque>
+#include <future>
+#include <optional>
+
+#include "trace/merge/launch_join.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+using Parts = std::vector<std::unique_ptr<Accumulator>>;
+
+// Each source being read holds decoded chunks and a join, so this bounds memory, not only threads.
+constexpr size_t kSourcesAtOnce = 2;
+// Below this, a thread would cost more than it saves.
+constexpr uint64_t kEventsWorthAThread = 20'000;
+
+absl::StatusOr<Parts> ReadSource(const Timeline& timeline, const TimelineSource& source,
+                                 Parts parts, const std::filesystem::path& scratch) {
+  std::vector<Consumer*> consumers;
+  for (const auto& part : parts) {
+    part->Begin(source);
+    consumers.push_back(part.get());
+  }
+  std::optional<LaunchJoin> join;
+  if (LaunchJoin::IsNeededFor(source)) join.emplace(timeline, source, scratch);
+  DeviceFilter filter(source);
+  TACHO_RETURN_IF_ERROR(timeline.Scan(source, source.window, KindSet::All(), [&](Events events) {
+    if (join) join->Add(events);
+    const Events selected = filter.Apply(events);
+    for (Consumer* consumer : consumers) consumer->Add(selected);
+    return absl::OkStatus();
+  }));
+  if (join) TACHO_RETURN_IF_ERROR(join->Finish(consumers));
+  return parts;
+}
+
+}  // namespace
+
+absl::Status ReadPass(const Timeline& timeline, std::span<Accumulator* const> totals,
+                      const std::filesystem::path& scratch) {
+  std::deque<std::future<absl::StatusOr<Parts>>> reading;
+  const auto merge_oldest = [&]() -> absl::Status {
+    TACHO_ASSIGN_OR_RETURN(const Parts parts, reading.front().get());
+    reading.pop_front();
+    for (size_t i = 0; i < totals.size(); ++i) totals[i]->Merge(*parts[i]);
+    return absl::OkStatus();
+  };
+  for (const TimelineSource& source : timeline.sources()) {
+    Parts parts;
+    for (const Accumulator* total : totals) parts.push_back(total->NewPart());
+    const bool large = source.record->stats().events() >= kEventsWorthAThread;
+    reading.push_back(std::async(large ? std::launch::async : std::launch::deferred, ReadSource,
+                                 std::cref(timeline), std::cref(source), std::move(parts),
+                                 std::cref(scratch)));
+    if (reading.size() == kSourcesAtOnce) TACHO_RETURN_IF_ERROR(merge_oldest());
+  }
+  while (!reading.empty()) TACHO_RETURN_IF_ERROR(merge_oldest());
+  return absl::OkStatus();
+}
+
+}  // namespace tacho

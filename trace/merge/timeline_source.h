@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+
+#include "tacho/v1/source.pb.h"
+#include "trace/model/event.h"
+
+namespace tacho {
+
+// A source as it lies on the merged timeline. All times here are times of that timeline.
+struct TimelineSource {
+  // Index into Snapshot::sources(), which also owns `record`.
+  size_t index = 0;
+  const v1::Source* record = nullptr;
+
+  // Every process has one, and nothing else does.
+  std::optional<int32_t> rank;
+  // What puts its stored times on the timeline, `clock_offset` included.
+  Nanos shift{0};
+  Nanos clock_offset{0};
+  // Absent unless collectives measured its clock.
+  std::optional<Nanos> clock_error;
+
+  // What is to be read of it. `devices` holds local ids, and is absent for all of them.
+  Interval window;
+  std::optional<std::set<int64_t>> devices;
+
+  [[nodiscard]] bool has_assigned_rank() const { return rank && !record->has_rank(); }
+  [[nodiscard]] bool Selects(int64_t device) const { return !devices || devices->contains(device); }
+  [[nodiscard]] bool Selects(const Track& track) const {
+    return !track.device || Selects(*track.device);
+  }
+
+  // The kinds of event that it holds, in any window.
+  [[nodiscard]] KindSet kinds() const;
+
+  // From its first event to the end of its last, leaving out an outlier.
+  [[nodiscard]] std::optional<Interval> Span() const;
+
+  // Whether this is the kernel or copy whose duration cannot be true beside the other events.
+  [[nodiscard]] bool IsOutlier(const Event& event) const {
+    return event.duration > kOutlierFloor && event.shape->collective == nullptr &&
+           kDeviceWork.Has(event.kind()) && Outlier() == event.interval();
+  }
+
+  // Whether it recorded one of `wanted`, with no loss, throughout that part of `interval` in which
+  // it was running.
+  [[nodiscard]] bool RecordedWhole(KindSet wanted, const Interval& interval) const;
+
+  // Whether it went away with no last word, inside the window.
+  [[nodiscard]] bool EndedAbruptlyInWindow() const;
+
+  [[nodiscard]] bool HasFlaw(v1::FlawKind kind) const;
+
+ private:
+  static constexpr Nanos kOutlierFloor = std::chrono::seconds(1);
+
+  [[nodiscard]] std::optional<Interval> Outlier() const;
+};
+
+}  // namespace tacho

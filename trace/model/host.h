@@ -1,0 +1,17 @@
+// What the daemon, its collectors and its clients agree on about this host.
+#pragma once
+
+#include <string>
+
+namespace tacho {
+
+// The node, not the pod: NODE_NAME where Kubernetes sets it, else the kernel's name for the host.
+std::string HostName();
+
+// TACHO_RUNTIME_DIR, else /run/tacho.
+std::string DefaultRuntimeDir();
+
+// Empty if it is not set.
+std::string EnvironmentVariable(const char* name);
+
+}  // namespace tacho
