@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "tacho/v1/verification.pb.h"
+#include "trace/merge/consumer.h"
+#include "trace/merge/timeline.h"
+#include "trace/model/text.h"
+
+namespace tacho {
+
+enum class Severity : uint8_t { kNote, kWarning, kError };
+
+// Where a rule fired, within a source, and what it saw.
+struct Evidence {
+  std::string track;
+  std::optional<TraceTime> time;
+  std::string detail;
+};
+
+// The words of a finding.
+struct Wording {
+  // What is wrong, with the count and no full stop.
+  std::string fault;
+  // Which results it spoils, and what to do.
+  std::string advice;
+};
+
+// One check of a trace. An object either reads one source, as a Consumer, or gathers those that did
+// with Merge; what it has found is counts and a few examples, so it adds up across sources.
+class Rule : public Consumer {
+ public:
+  void Begin(const TimelineSource& source) final;
+
+  // `part` is of the same class, and has read a later source.
+  void Merge(const Rule& part);
+
+  // Appends the rule's check and its findings.
+  void Finish(absl::string_view id, const Timeline& timeline, v1::Verification& verification);
+
+ protected:
+  // Hooks for what needs no events: the record of the source being read, and all sources at once.
+  virtual void JudgeSource() {}
+  virtual void JudgeTimeline(const Timeline& /*timeline*/) {}
+
+  [[nodiscard]] virtual Wording Explain(Severity severity, uint64_t count) const = 0;
+  // What the trace lacks, if the rule never called MarkChecked or Report.
+  [[nodiscard]] virtual const char* WhyNotChecked() const = 0;
+
+  [[nodiscard]] const TimelineSource& source() const { return *source_; }
+  [[nodiscard]] bool checked() const { return checked_; }
+  void MarkChecked() { checked_ = true; }
+
+  // `describe` is called only while examples are still wanted. `where` may be null.
+  void Report(Severity severity, const TimelineSource* where, uint64_t count,
+              absl::FunctionRef<Evidence()> describe);
+
+  // Each of these counts one fault, at an event of the source being read.
+  void Report(Severity severity, const Event& event, absl::FunctionRef<std::string()> detail);
+  void Report(Severity severity, const JoinedEvent& event, absl::FunctionRef<std::string()> detail);
+
+ private:
+  struct Tally {
+    uint64_t count = 0;
+    std::vector<v1::Example> examples;
+  };
+
+  const TimelineSource* source_ = nullptr;
+  bool checked_ = false;
+  // By severity.
+  std::array<Tally, 3> tallies_;
+};
+
+}  // namespace tacho

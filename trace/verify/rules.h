@@ -1,0 +1,39 @@
+// Every rule, in the order in which checks are listed. Each has a file of its own in rules/ that
+// defines its function, and a section in docs/rules.md.
+#pragma once
+
+#include <memory>
+
+#include "trace/verify/rule.h"
+
+#define TACHO_RULES(RULE)                                 \
+  RULE("empty-trace", NewEmptyTraceRule)                  \
+  RULE("truncated-input", NewTruncatedInputRule)          \
+  RULE("bad-nesting", NewBadNestingRule)                  \
+  RULE("duplicate-rank", NewDuplicateRankRule)            \
+  RULE("device-conflict", NewDeviceConflictRule)          \
+  RULE("collective-mismatch", NewCollectiveMismatchRule)  \
+  RULE("stream-overlap", NewStreamOverlapRule)            \
+  RULE("zero-size-launch", NewZeroSizeLaunchRule)         \
+  RULE("repaired-input", NewRepairedInputRule)            \
+  RULE("invalid-time", NewInvalidTimeRule)                \
+  RULE("outlier-duration", NewOutlierDurationRule)        \
+  RULE("kernel-before-launch", NewKernelBeforeLaunchRule) \
+  RULE("missing-kernel", NewMissingKernelRule)            \
+  RULE("failed-launch", NewFailedLaunchRule)              \
+  RULE("unpaired-event", NewUnpairedEventRule)            \
+  RULE("lost-events", NewLostEventsRule)                  \
+  RULE("missing-rank", NewMissingRankRule)                \
+  RULE("clock-skew", NewClockSkewRule)                    \
+  RULE("unknown-device", NewUnknownDeviceRule)            \
+  RULE("empty-inventory", NewEmptyInventoryRule)          \
+  RULE("missing-launch", NewMissingLaunchRule)            \
+  RULE("assigned-rank", NewAssignedRankRule)
+
+namespace tacho {
+
+#define TACHO_DECLARE_RULE(id, function) std::unique_ptr<Rule> function();
+TACHO_RULES(TACHO_DECLARE_RULE)
+#undef TACHO_DECLARE_RULE
+
+}  // namespace tacho

@@ -1,0 +1,43 @@
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "trace/verify/rules.h"
+
+namespace tacho {
+namespace {
+
+class EmptyInventoryRule final : public Rule {
+ public:
+  void Add(Events events) override {
+    const v1::Source& record = *source().record;
+    const bool listed = !record.inventory().devices().empty() || !record.departed_devices().empty();
+    for (const Event& event : events) {
+      if (!event.track->device) continue;
+      MarkChecked();
+      if (listed) return;
+      if (!reported_.insert(*event.track->device).second) continue;
+      Report(Severity::kNote, event, [&] {
+        if (!record.has_inventory()) return "the source has no inventory";
+        return record.inventory().is_null() ? "the source's inventory is null"
+                                            : "the source's inventory is empty";
+      });
+    }
+  }
+
+ private:
+  [[nodiscard]] Wording Explain(Severity /*severity*/, uint64_t count) const override {
+    return {.fault = absl::StrCat("Only events told of ", Counted(count, "device")),
+            .advice =
+                "Such a device is listed as inferred, with its model and properties unknown. No "
+                "time or count is spoiled."};
+  }
+
+  [[nodiscard]] const char* WhyNotChecked() const override { return "there are no device events"; }
+
+  absl::flat_hash_set<int64_t> reported_;
+};
+
+}  // namespace
+
+std::unique_ptr<Rule> NewEmptyInventoryRule() { return std::make_unique<EmptyInventoryRule>(); }
+
+}  // namespace tacho

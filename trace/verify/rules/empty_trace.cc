@@ -1,0 +1,65 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "trace/verify/rules.h"
+
+namespace tacho {
+namespace {
+
+class EmptyTraceRule final : public Rule {
+ public:
+  void Add(Events events) override {
+    if (!checked() && std::ranges::any_of(events, IsContent)) MarkChecked();
+  }
+
+ private:
+  static bool IsContent(const Event& event) {
+    const Phase phase = event.shape->phase;
+    return (phase == Phase::kSlice || phase == Phase::kCounter || phase == Phase::kInstant) &&
+           event.kind() != Kind::kProfilerMarker;
+  }
+
+  void JudgeTimeline(const Timeline& timeline) override {
+    if (checked()) return;
+    const std::span<const TimelineSource> all = timeline.job_sources();
+    const auto has_content = [](const TimelineSource& each) {
+      return (each.kinds() | KindSet{Kind::kProfilerMarker}) != KindSet{Kind::kProfilerMarker};
+    };
+    const auto is_excerpt = [](const TimelineSource& each) {
+      return each.record->file().excerpt();
+    };
+    if ((timeline.is_narrowed() && std::ranges::any_of(all, has_content)) ||
+        std::ranges::all_of(all, is_excerpt)) {
+      Report(Severity::kNote, nullptr, 1, [] {
+        return Evidence{.detail = "the job's events lie in other windows, ranks or devices"};
+      });
+      return;
+    }
+    for (const TimelineSource& each : all) {
+      Report(Severity::kError, &each, 1,
+             [] { return Evidence{.detail = "no slice, counter or instant"}; });
+    }
+  }
+
+  [[nodiscard]] Wording Explain(Severity severity, uint64_t /*count*/) const override {
+    if (severity == Severity::kNote) {
+      return {.fault = "The selection is empty",
+              .advice =
+                  "Widen it; `tacho summary` with no narrowing shows the job's span, ranks and "
+                  "devices."};
+    }
+    return {.fault = "Nothing was recorded",
+            .advice =
+                "There is nothing to judge or to measure. Check that the profiler was running "
+                "while the work ran, and that its schedule reached an active step."};
+  }
+
+  // Never asked for: a trace either has content or is reported.
+  [[nodiscard]] const char* WhyNotChecked() const override { return ""; }
+};
+
+}  // namespace
+
+std::unique_ptr<Rule> NewEmptyTraceRule() { return std::make_unique<EmptyTraceRule>(); }
+
+}  // namespace tacho

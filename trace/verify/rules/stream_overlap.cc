@@ -1,0 +1,72 @@
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "trace/model/batch.h"
+#include "trace/verify/rules.h"
+
+namespace tacho {
+namespace {
+
+class StreamOverlapRule final : public Rule {
+ public:
+  void Add(Events events) override {
+    for (const Event& event : events) {
+      const bool judged = event.kind() == Kind::kKernel ||
+                          (serial_ && event.kind() == Kind::kCopy && event.track->stream);
+      if (judged && event.is_slice() && !source().IsOutlier(event)) Occupy(event);
+    }
+  }
+
+ private:
+  struct Stream {
+    // The work that ends last so far, and the last to have started.
+    Interval busy{.start = TraceTime::min(), .end = TraceTime::min()};
+    Interval previous = busy;
+    uint64_t previous_name = 0;
+  };
+
+  void JudgeSource() override {
+    const std::string& dialect = source().record->dialect();
+    serial_ = dialect == "flex" || absl::StrContains(dialect, "spyre");
+  }
+
+  void Occupy(const Event& event) {
+    MarkChecked();
+    const Track& track = *event.track;
+    Stream& stream =
+        streams_[{track.device.value_or(-1), track.stream ? *track.stream : track.thread_key}];
+    const uint64_t name = HashText(event.shape->name);
+    const bool repeat = event.interval() == stream.previous && name == stream.previous_name;
+    if (!repeat && event.start < stream.busy.end && event.end() > stream.busy.start) {
+      Report(serial_ ? Severity::kError : Severity::kNote, event, [&] {
+        return absl::StrCat(Abridge(event.shape->name), " starts ",
+                            FormatDuration(stream.busy.end - event.start),
+                            " before the work ahead of it ends");
+      });
+    }
+    if (event.end() > stream.busy.end) stream.busy = event.interval();
+    stream.previous = event.interval();
+    stream.previous_name = name;
+  }
+
+  [[nodiscard]] Wording Explain(Severity severity, uint64_t count) const override {
+    return {.fault = absl::StrCat("Work on one stream overlapped ", Counted(count, "time")),
+            .advice = severity == Severity::kError
+                          ? "A Spyre stream runs one thing at a time, so these times are wrong, "
+                            "and with them kernel time and utilisation. Check the device's clock "
+                            "calibration, and record again."
+                          : "Dependent launch and rounded times allow that. Kernel time then "
+                            "counts the overlap twice; busy time does not."};
+  }
+
+  [[nodiscard]] const char* WhyNotChecked() const override { return "there are no kernels"; }
+
+  bool serial_ = false;
+  absl::flat_hash_map<std::pair<int64_t, uint64_t>, Stream> streams_;
+};
+
+}  // namespace
+
+std::unique_ptr<Rule> NewStreamOverlapRule() { return std::make_unique<StreamOverlapRule>(); }
+
+}  // namespace tacho

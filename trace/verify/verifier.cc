@@ -1,0 +1,74 @@
+#include "trace/verify/verifier.h"
+
+#include <algorithm>
+#include <array>
+
+#include "trace/model/status.h"
+#include "trace/verify/rules.h"
+
+namespace tacho {
+namespace {
+
+struct RuleEntry {
+  const char* id;
+  std::unique_ptr<Rule> (*make)();
+};
+
+#define TACHO_RULE_ENTRY(id, function) RuleEntry{id, function},
+constexpr std::array kRules = {TACHO_RULES(TACHO_RULE_ENTRY)};
+#undef TACHO_RULE_ENTRY
+
+}  // namespace
+
+Verifier::Verifier() {
+  for (const RuleEntry& entry : kRules) rules_.push_back(entry.make());
+}
+
+Verifier::~Verifier() = default;
+
+void Verifier::Begin(const TimelineSource& source) {
+  for (const auto& rule : rules_) rule->Begin(source);
+}
+
+void Verifier::Add(Events events) {
+  for (const auto& rule : rules_) rule->Add(events);
+}
+
+void Verifier::AddCall(const JoinedCall& joined) {
+  for (const auto& rule : rules_) rule->AddCall(joined);
+}
+
+void Verifier::AddWork(const JoinedEvent& work, const JoinedEvent* call) {
+  for (const auto& rule : rules_) rule->AddWork(work, call);
+}
+
+std::unique_ptr<Accumulator> Verifier::NewPart() const { return std::make_unique<Verifier>(); }
+
+void Verifier::Merge(Accumulator& part) {
+  const auto& other = static_cast<const Verifier&>(part);
+  for (size_t i = 0; i < rules_.size(); ++i) rules_[i]->Merge(*other.rules_[i]);
+}
+
+v1::Verification Verifier::Finish(const Timeline& timeline) {
+  v1::Verification verification;
+  for (size_t i = 0; i < rules_.size(); ++i)
+    rules_[i]->Finish(kRules[i].id, timeline, verification);
+  auto& findings = *verification.mutable_findings();
+  std::stable_sort(
+      findings.pointer_begin(), findings.pointer_end(),
+      [](const v1::Finding* a, const v1::Finding* b) { return a->severity() > b->severity(); });
+  const v1::Severity worst = findings.empty() ? v1::SEVERITY_NOTE : findings[0].severity();
+  verification.set_verdict(worst == v1::SEVERITY_ERROR     ? v1::VERDICT_FAIL
+                           : worst == v1::SEVERITY_WARNING ? v1::VERDICT_WARN
+                                                           : v1::VERDICT_PASS);
+  return verification;
+}
+
+absl::StatusOr<v1::Verification> Verify(const Timeline& timeline,
+                                        const std::filesystem::path& scratch) {
+  Verifier verifier;
+  TACHO_RETURN_IF_ERROR(ReadPass(timeline, std::array<Accumulator*, 1>{&verifier}, scratch));
+  return verifier.Finish(timeline);
+}
+
+}  // namespace tacho

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tacho/v1/verification.pb.h"
+#include "trace/merge/read_pass.h"
+
+namespace tacho {
+
+class Rule;
+
+// All the rules, as one accumulator for ReadPass.
+class Verifier final : public Accumulator {
+ public:
+  Verifier();
+  ~Verifier() override;
+
+  void Begin(const TimelineSource& source) override;
+  void Add(Events events) override;
+  void AddCall(const JoinedCall& joined) override;
+  void AddWork(const JoinedEvent& work, const JoinedEvent* call) override;
+
+  [[nodiscard]] std::unique_ptr<Accumulator> NewPart() const override;
+  void Merge(Accumulator& part) override;
+
+  v1::Verification Finish(const Timeline& timeline);
+
+ private:
+  std::vector<std::unique_ptr<Rule>> rules_;
+};
+
+// One pass with the rules alone.
+absl::StatusOr<v1::Verification> Verify(const Timeline& timeline,
+                                        const std::filesystem::path& scratch);
+
+}  // namespace tacho
