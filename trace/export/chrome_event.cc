@@ -1,0 +1,163 @@
+#include "trace/export/chrome_event.h"
+
+#include <array>
+#include <charconv>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "trace/export/typed_args.h"
+#include "trace/model/args.h"
+#include "trace/model/json_text.h"
+
+namespace tacho {
+namespace {
+
+constexpr size_t kMaxHeldFlowBytes = 1 << 20;
+
+// By Phase. An event of any other phase has its "ph" in `extra`.
+constexpr absl::string_view kPhaseLetters = "XiCstfM";
+
+void AppendUnsigned(uint64_t value, std::string& out) {
+  std::array<char, 20> digits{};
+  out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+}
+
+void AppendMicroseconds(Nanos time, std::string& out) {
+  auto ns = static_cast<uint64_t>(time.count());
+  if (time < Nanos(0)) {
+    out.push_back('-');
+    ns = -ns;
+  }
+  AppendUnsigned(ns / 1000, out);
+  if (const uint64_t fraction = ns % 1000; fraction != 0) {
+    const auto digit = [](uint64_t value) { return static_cast<char>('0' + value % 10); };
+    out.append({'.', digit(fraction / 100), digit(fraction / 10), digit(fraction)});
+  }
+}
+
+// A number where it spells one, whatever its size.
+std::string IdMember(absl::string_view key, const std::string& id) {
+  if (id.empty()) return {};
+  const bool is_number = CanonicalInteger(id) || (id[0] != '0' && id.size() <= 20 &&
+                                                  std::ranges::all_of(id, absl::ascii_isdigit));
+  return absl::StrCat(",\"", key, "\":", is_number ? id : JsonString(id));
+}
+
+}  // namespace
+
+ChromeEventWriter::ChromeEventWriter(const SourceLayout& layout, TraceTime base, std::string& out)
+    : layout_(layout), base_(base), is_live_(!layout.source->record->has_file()), out_(out) {}
+
+ChromeEventWriter::Form ChromeEventWriter::FormOf(const Event& event) const {
+  const Shape& shape = *event.shape;
+  Form form;
+  std::string& head = form.head;
+  const auto begin_member = [&] { head.append(head.empty() ? ",\n{" : ","); };
+  if (shape.phase != Phase::kOther) {
+    begin_member();
+    absl::StrAppend(&head, R"("ph":")", kPhaseLetters.substr(static_cast<size_t>(shape.phase), 1),
+                    "\"");
+  }
+  const absl::string_view category =
+      is_live_ && shape.category.empty() ? UsualCategory(shape.kind) : shape.category;
+  for (const auto& [key, text] :
+       {std::pair(R"("cat":)", category), std::pair(R"("name":)", shape.name)}) {
+    if (text.empty()) continue;
+    begin_member();
+    head.append(key);
+    AppendJsonString(text, head);
+  }
+  if (!shape.extra.empty()) {
+    begin_member();
+    absl::StrAppend(&head, shape.extra);
+  }
+  if (is_live_) {
+    if (shape.kind != Kind::kOther)
+      absl::StrAppend(&head, R"(,"kind":")", NameOf(shape.kind), "\"");
+    if (shape.phase == Phase::kCounter && event.track->device)
+      absl::StrAppend(&head, R"(,"device":)", *event.track->device);
+    form.typed_args = TypedArgs(shape, *event.track);
+    form.add_correlation = LacksCorrelationArg(shape);
+  }
+  if (head.empty()) head = ",\n{\"name\":\"\"";
+  return form;
+}
+
+ChromeEventWriter::ThreadState& ChromeEventWriter::StateOf(const Track& track) {
+  const auto [state, is_new] = threads_.try_emplace(track.thread_key);
+  if (is_new) {
+    const SourceLayout::Thread& thread = layout_.threads.at(track.thread_key);
+    for (const std::string& tid : thread.tids) {
+      state->second.ids.push_back(IdMember("pid", thread.pid) + IdMember("tid", tid));
+    }
+  }
+  return state->second;
+}
+
+void ChromeEventWriter::Write(Events events) {
+  absl::flat_hash_map<std::pair<const Shape*, const Track*>, Form> forms;
+  for (const Event& event : events) {
+    const auto [form, is_new] = forms.try_emplace({event.shape, is_live_ ? event.track : nullptr});
+    if (is_new) form->second = FormOf(event);
+    if (!held_flows_.empty() &&
+        (event.start != held_at_ || held_flows_.size() > kMaxHeldFlowBytes)) {
+      out_.append(held_flows_);
+      held_flows_.clear();
+    }
+    held_at_ = event.start;
+    WriteEvent(event, form->second, IsFlow(event.shape->phase) ? held_flows_ : out_);
+  }
+}
+
+void ChromeEventWriter::WriteEvent(const Event& event, const Form& form, std::string& out) {
+  const Shape& shape = *event.shape;
+  ThreadState& thread = StateOf(*event.track);
+  out.append(form.head);
+  out.append(thread.ids[shape.timeless() ? 0 : thread.lanes.Place(event)]);
+  if (shape.timed) {
+    out.append(R"(,"ts":)");
+    AppendMicroseconds(Nanos(SaturatingAdd(ToNs(event.start), -ToNs(base_))), out);
+  }
+  if (event.is_slice()) {
+    out.append(R"(,"dur":)");
+    AppendMicroseconds(event.duration, out);
+  } else if (IsFlow(shape.phase)) {
+    out.append(R"(,"id":)");
+    AppendUnsigned(event.id + layout_.flow_id_offset, out);
+  }
+  const bool add_correlation = form.add_correlation && event.id != 0;
+  if (!shape.args.empty() || !form.typed_args.empty() || add_correlation) {
+    out.append(R"(,"args":)");
+    AppendArgs(shape.args.empty() ? "{}" : shape.args, event.values(), out);
+    out.pop_back();
+    const auto begin_member = [&] { out.append(out.back() == '{' ? "" : ","); };
+    if (!form.typed_args.empty()) {
+      begin_member();
+      out.append(form.typed_args);
+    }
+    if (add_correlation) {
+      begin_member();
+      out.append(R"("correlation":)");
+      AppendUnsigned(event.id, out);
+    }
+    out.push_back('}');
+  }
+  out.push_back('}');
+}
+
+void ChromeEventWriter::Finish(int64_t& sort_index) {
+  out_.append(held_flows_);
+  for (const TrackLabel& label : layout_.labels) {
+    const auto write = [&](absl::string_view name, absl::string_view args) {
+      absl::StrAppend(&out_, ",\n", R"({"ph":"M","cat":"tacho","name":")", name, "\"",
+                      IdMember("pid", label.pid), IdMember("tid", label.tid), R"(,"args":{)", args,
+                      "}}");
+    };
+    write(label.tid.empty() ? "process_name" : "thread_name",
+          absl::StrCat(R"("name":)", JsonString(label.name)));
+    if (label.tid.empty())
+      write("process_sort_index", absl::StrCat(R"("sort_index":)", sort_index++));
+  }
+}
+
+}  // namespace tacho

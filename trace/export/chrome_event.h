@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "trace/export/lanes.h"
+#include "trace/export/track_layout.h"
+
+namespace tacho {
+
+// Spells one source's events as elements of a Chrome trace's array, each after a comma.
+class ChromeEventWriter {
+ public:
+  // Borrows the layout and `out`, which the caller may empty between calls.
+  ChromeEventWriter(const SourceLayout& layout, TraceTime base, std::string& out);
+
+  // Timeless events in any order, then the others as they are read.
+  void Write(Events events);
+
+  // Writes what was held back, and the layout's labels. `sort_index` counts processes over sources.
+  void Finish(int64_t& sort_index);
+
+ private:
+  // What all events of one shape on one track have in common.
+  struct Form {
+    std::string head;
+    std::string typed_args;
+    bool add_correlation = false;
+  };
+
+  struct ThreadState {
+    Lanes lanes;
+    // `,"pid":1,"tid":2` for each lane.
+    std::vector<std::string> ids;
+  };
+
+  [[nodiscard]] Form FormOf(const Event& event) const;
+  ThreadState& StateOf(const Track& track);
+  void WriteEvent(const Event& event, const Form& form, std::string& out);
+
+  const SourceLayout& layout_;
+  TraceTime base_;
+  bool is_live_;
+  std::string& out_;
+  absl::flat_hash_map<uint64_t, ThreadState> threads_;
+  // Flows wait for the slices of their own instant, since they bind to those.
+  std::string held_flows_;
+  TraceTime held_at_;
+};
+
+}  // namespace tacho

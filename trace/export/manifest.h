@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tacho/v1/verification.pb.h"
+#include "trace/export/gzip_writer.h"
+#include "trace/export/track_layout.h"
+
+namespace tacho {
+
+// Writes the value of an export's `tacho` member (proto/tacho/v1/export.proto), a source or a
+// device at a time.
+absl::Status WriteManifest(const Timeline& timeline, const TrackLayout& layout,
+                           const v1::Verification& verification, ByteWriter out);
+
+}  // namespace tacho

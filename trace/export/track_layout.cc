@@ -1,0 +1,143 @@
+#include "trace/export/track_layout.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+
+namespace tacho {
+namespace {
+
+using CountedThread = std::pair<const uint64_t, SourceTracks::Thread>;
+
+// 2^40 apart, the ids of 8,192 sources still fit in the doubles that viewers read them into.
+constexpr int kFlowIdBits = 40;
+
+// Hands out ids above any that Linux gives, passing over those that the trace uses.
+class FreshIds {
+ public:
+  void Reserve(const std::string& id) { used_.insert(id); }
+
+  std::string Next() {
+    while (used_.contains(absl::StrCat(next_))) ++next_;
+    return absl::StrCat(next_++);
+  }
+
+ private:
+  absl::flat_hash_set<std::string> used_;
+  int64_t next_ = 10'000'000;
+};
+
+// Host threads first, then devices; numbers in their own order.
+std::vector<const CountedThread*> InViewingOrder(const SourceTracks& tracks) {
+  std::vector<const CountedThread*> threads;
+  for (const CountedThread& thread : tracks.threads) threads.push_back(&thread);
+  std::ranges::sort(threads, {}, [](const CountedThread* counted) {
+    const SourceTracks::Thread& t = counted->second;
+    const bool is_named = t.pid.find_first_not_of("0123456789") != std::string::npos;
+    return std::tuple(is_named, t.device, t.pid.size(), absl::string_view(t.pid), t.tid.size(),
+                      absl::string_view(t.tid));
+  });
+  return threads;
+}
+
+std::string ProcessLabel(const TimelineSource& source, const SourceTracks& tracks,
+                         const SourceTracks::Thread& thread) {
+  std::string label = source.rank ? absl::StrCat("rank ", *source.rank) : source.record->name();
+  if (thread.device) return absl::StrCat(label, " device ", *thread.device);
+  const auto named = tracks.process_names.find(thread.pid);
+  if (named != tracks.process_names.end() && !named->second.empty())
+    return absl::StrCat(label, " ", named->second);
+  const bool use_name = !source.record->has_file() && source.rank && !source.record->name().empty();
+  return absl::StrCat(label, " ", use_name ? source.record->name() : thread.pid);
+}
+
+// Keeps `ts` as it was in the files where they share a base, and small enough for a double to hold
+// its nanoseconds where they have none.
+TraceTime ChooseBase(const Timeline& timeline, const std::map<size_t, SourceTracks>& census) {
+  std::optional<TraceTime> base;
+  for (const TimelineSource& source : timeline.sources()) {
+    const std::optional<TraceTime> first = census.at(source.index).first_start;
+    if (!first) continue;
+    const v1::Source& record = *source.record;
+    TraceTime own = std::chrono::floor<std::chrono::seconds>(*first);
+    if (record.has_base_time_ns() || record.clock() == v1::CLOCK_RELATIVE) {
+      if (const TraceTime stated = TimeAt(record.base_time_ns()); stated <= *first) own = stated;
+    }
+    base = std::min(own, base.value_or(own));
+  }
+  return base.value_or(TimeAt(0));
+}
+
+class LayoutMaker {
+ public:
+  explicit LayoutMaker(const std::map<size_t, SourceTracks>& census)
+      : is_merged_(census.size() > 1) {
+    for (const auto& [index, tracks] : census) {
+      for (const auto& [key, thread] : tracks.threads) {
+        fresh_.Reserve(thread.pid);
+        fresh_.Reserve(thread.tid);
+      }
+    }
+  }
+
+  SourceLayout LayOut(const TimelineSource& source, const SourceTracks& tracks) {
+    SourceLayout layout{.source = &source, .flow_id_offset = sources_++ << kFlowIdBits};
+    const bool is_live = !source.record->has_file();
+    absl::flat_hash_map<std::string, std::string> new_pids;
+    std::set<std::string> labelled;
+    for (const CountedThread* counted : InViewingOrder(tracks)) {
+      const SourceTracks::Thread& thread = counted->second;
+      const auto [pid, is_new] = new_pids.try_emplace(thread.pid);
+      if (is_new) {
+        pid->second = Keeps(thread.pid) ? thread.pid : fresh_.Next();
+        layout.pids[pid->second] = thread.pid;
+      }
+      SourceLayout::Thread& placed = layout.threads[counted->first];
+      placed = {.pid = pid->second, .tids = {thread.tid}};
+      const bool has_events = thread.lanes > 0 || thread.device || is_live;
+      if ((is_merged_ || is_live) && has_events && labelled.insert(placed.pid).second) {
+        layout.labels.push_back({.pid = placed.pid, .name = ProcessLabel(source, tracks, thread)});
+      }
+      std::string name = thread.name;
+      if (name.empty()) name = thread.stream ? absl::StrCat("stream ", *thread.stream) : thread.tid;
+      if (is_live && thread.stream && thread.name.empty()) {
+        layout.labels.push_back({.pid = placed.pid, .tid = thread.tid, .name = name});
+      }
+      for (size_t lane = 1; lane < thread.lanes; ++lane) {
+        layout.labels.push_back({.pid = placed.pid,
+                                 .tid = placed.tids.emplace_back(fresh_.Next()),
+                                 .name = absl::StrCat(name, " (overlap ", lane, ")")});
+      }
+    }
+    return layout;
+  }
+
+ private:
+  // Viewers take a missing pid for 0, so among several sources it gets a number too.
+  bool Keeps(const std::string& pid) {
+    return !(is_merged_ && pid.empty()) && taken_pids_.insert(pid).second;
+  }
+
+  bool is_merged_;
+  FreshIds fresh_;
+  absl::flat_hash_set<std::string> taken_pids_;
+  uint64_t sources_ = 0;
+};
+
+}  // namespace
+
+TrackLayout LayOutTracks(const Timeline& timeline, const std::map<size_t, SourceTracks>& census) {
+  TrackLayout layout{.base = ChooseBase(timeline, census)};
+  LayoutMaker maker(census);
+  for (const TimelineSource& source : timeline.sources()) {
+    const SourceTracks& tracks = census.at(source.index);
+    layout.sources.push_back(maker.LayOut(source, tracks));
+    layout.events += tracks.events;
+  }
+  return layout;
+}
+
+}  // namespace tacho
