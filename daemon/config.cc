@@ -1,0 +1,136 @@
+#include "daemon/config.h"
+
+#include <toml++/toml.h>
+
+#include <CLI/CLI.hpp>
+#include <sstream>
+
+#include "absl/strings/str_replace.h"
+#include "trace/model/host.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+constexpr const char* kSettings = "Settings (in the config file, write data-dir as data_dir)";
+
+void DefineSettings(CLI::App& app, DaemonConfig& config) {
+  app.option_defaults()->group(kSettings);
+  ServerOptions& server = config.server;
+  app.add_option("--data-dir", server.store.directory, "Folder of the store")
+      ->type_name("DIR")
+      ->default_val("/var/lib/tacho");
+  app.add_option("--runtime-dir", server.runtime_dir,
+                 "Folder of the sockets; also TACHO_RUNTIME_DIR")
+      ->type_name("DIR")
+      ->default_val(DefaultRuntimeDir());
+  app.add_option("--listen", server.listen, "Serve the API here too: unix:PATH or HOST:PORT")
+      ->type_name("ADDR")
+      ->allow_extra_args(false);
+  app.add_flag("--insecure", server.insecure,
+               "Allow TCP beyond loopback, open to all who can connect");
+  app.add_option("--max-bytes", server.store.max_live_bytes, "Most live data to keep")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("SIZE")
+      ->default_str("10GiB");
+  app.add_option_function<std::string>(
+         "--max-age",
+         [&server](const std::string& text) {
+           const std::optional<Nanos> age = ParseDuration(text);
+           if (!age || *age <= Nanos(0))
+             throw CLI::ValidationError("--max-age", "write a duration such as 90m or 7d");
+           server.store.max_live_age = *age;
+         },
+         "Longest to keep live data")
+      ->type_name("DURATION")
+      ->default_str("7d");
+  app.add_option("--log-level", config.log_level, "Least severe message to log")
+      ->check(CLI::IsMember({"debug", "info", "warn", "error"}))
+      ->capture_default_str();
+}
+
+// A setting's value as it would be typed after its flag.
+std::vector<std::string> FlagValues(const toml::node& node) {
+  if (const toml::array* list = node.as_array()) {
+    std::vector<std::string> values;
+    for (const toml::node& element : *list)
+      std::ranges::move(FlagValues(element), std::back_inserter(values));
+    return values;
+  }
+  if (const auto* text = node.as_string()) return {text->get()};
+  std::ostringstream spelled;
+  node.visit([&](const auto& value) { spelled << value; });
+  return {spelled.str()};
+}
+
+// The key `b` of the table `[a]` stands for the flag --a-b.
+absl::Status ApplyTable(const toml::table& table, const std::string& prefix,
+                        const std::string& file, CLI::App& app) {
+  for (const auto& [key, node] : table) {
+    const std::string name = prefix + std::string(key.str());
+    if (const toml::table* inner = node.as_table()) {
+      TACHO_RETURN_IF_ERROR(ApplyTable(*inner, name + ".", file, app));
+      continue;
+    }
+    const std::string place = absl::StrCat(file, ": line ", key.source().begin.line);
+    CLI::Option* option =
+        app.get_option_no_throw("--" + absl::StrReplaceAll(name, {{"_", "-"}, {".", "-"}}));
+    if (option == nullptr || option->get_group() != kSettings) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(place, ": unknown key '", name, "'; `tachod --help` lists the settings"));
+    }
+    const std::vector<std::string> values = FlagValues(node);
+    if (option->count() > 0 || values.empty()) continue;
+    try {
+      option->add_result(values)->run_callback();
+    } catch (const CLI::Error& error) {
+      return absl::InvalidArgumentError(absl::StrCat(place, ": ", error.what()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ApplyFile(const std::string& file, CLI::App& app) {
+  try {
+    return ApplyTable(toml::parse_file(file), "", file, app);
+  } catch (const toml::parse_error& error) {
+    const auto line = error.source().begin.line;
+    return absl::InvalidArgumentError(absl::StrCat(file,
+                                                   line > 0 ? absl::StrCat(": line ", line) : "",
+                                                   ": ", std::string(error.description())));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv) {
+  DaemonConfig config;
+  std::string file;
+  CLI::App app("The daemon of tacho, a flight recorder for accelerators.", "tachod");
+  app.set_version_flag("--version", "tachod " TACHO_VERSION);
+  app.add_option("--config", file, "Read settings from this TOML file; flags override it")
+      ->type_name("FILE");
+  app.add_flag("--check-config", config.check_config, "Check the settings and exit");
+  DefineSettings(app, config);
+  app.footer(
+      "Examples:\n  tachod\n  tachod --data-dir ./data --runtime-dir ./run --listen "
+      "127.0.0.1:7440");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    config.text_to_print = text.str();
+    return config;
+  } catch (const CLI::Error& error) {
+    return absl::InvalidArgumentError(absl::StrCat(error.what(), "; see `tachod --help`"));
+  }
+  if (!file.empty()) TACHO_RETURN_IF_ERROR(ApplyFile(file, app));
+  if (config.server.runtime_dir.empty() || config.server.store.directory.empty()) {
+    return absl::InvalidArgumentError("--data-dir and --runtime-dir cannot be empty");
+  }
+  return config;
+}
+
+}  // namespace tacho

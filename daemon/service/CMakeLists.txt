@@ -1,0 +1,7 @@
+tacho_library(tacho_service
+  SOURCES catalog_view.cc collector_service.cc process_setup.cc profiler_service.cc publish_stream.cc read_streams.cc
+          runtime_dir.cc
+          server.cc target_reader.cc
+  PUBLIC tacho_store
+  PRIVATE tacho_analyze tacho_export tacho_import tacho_grpc gRPC::grpc++_reflection spdlog::spdlog)
+target_compile_definitions(tacho_service PUBLIC TACHO_VERSION="${PROJECT_VERSION}")

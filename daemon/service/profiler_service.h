@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <vector>
+
+#include "daemon/store/store.h"
+#include "tacho/v1/profiler.grpc.pb.h"
+
+namespace tacho {
+
+// Borrows the store.
+class ProfilerService final : public v1::Profiler::Service {
+ public:
+  ProfilerService(Store& store, StoreOptions options);
+
+  // Lists one of the daemon's own collectors in GetStatus. Call it before serving; `describe` is
+  // then called on any thread.
+  void AddCollector(std::function<v1::CollectorStatus()> describe);
+
+  grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
+                         v1::GetStatusResponse* response) override;
+  grpc::Status ListDevices(grpc::ServerContext* context, const v1::ListDevicesRequest* request,
+                           v1::ListDevicesResponse* response) override;
+  grpc::Status WatchDevices(grpc::ServerContext* context, const v1::WatchDevicesRequest* request,
+                            grpc::ServerWriter<v1::WatchDevicesResponse>* stream) override;
+  grpc::Status ListJobs(grpc::ServerContext* context, const v1::ListJobsRequest* request,
+                        v1::ListJobsResponse* response) override;
+  grpc::Status GetJob(grpc::ServerContext* context, const v1::GetJobRequest* request,
+                      v1::GetJobResponse* response) override;
+  grpc::Status DeleteJob(grpc::ServerContext* context, const v1::DeleteJobRequest* request,
+                         v1::DeleteJobResponse* response) override;
+  grpc::Status GetTrace(grpc::ServerContext* context, const v1::GetTraceRequest* request,
+                        grpc::ServerWriter<v1::GetTraceResponse>* stream) override;
+  grpc::Status ReadBatches(grpc::ServerContext* context, const v1::ReadBatchesRequest* request,
+                           grpc::ServerWriter<v1::ReadBatchesResponse>* stream) override;
+  grpc::Status Verify(grpc::ServerContext* context, const v1::VerifyRequest* request,
+                      v1::Verification* response) override;
+  grpc::Status Summarize(grpc::ServerContext* context, const v1::SummarizeRequest* request,
+                         grpc::ServerWriter<v1::Summary>* stream) override;
+
+ private:
+  // Runs `read` on the target's timeline.
+  template <typename Read>
+  grpc::Status WithTimeline(grpc::ServerContext& context, const v1::Target& target,
+                            Read read) const;
+
+  Store& store_;
+  StoreOptions options_;
+  TraceTime started_;
+  std::vector<std::function<v1::CollectorStatus()>> collectors_;
+};
+
+}  // namespace tacho

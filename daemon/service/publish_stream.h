@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "tacho/v1/collector.grpc.pb.h"
+#include "trace/model/sink.h"
+
+namespace tacho {
+
+using PublishCall = grpc::ServerReaderWriter<v1::PublishResponse, v1::PublishRequest>;
+
+// Runs one Publish call to its end.
+absl::Status ServePublish(Sink& sink, grpc::ServerContext& context, PublishCall& stream);
+
+}  // namespace tacho

@@ -1,0 +1,82 @@
+#include "daemon/service/read_streams.h"
+
+#include <optional>
+
+#include "daemon/service/rpc.h"
+#include "google/protobuf/reflection.h"
+#include "trace/export/chrome_export.h"
+#include "trace/model/status.h"
+#include "trace/model/wire.h"
+
+namespace tacho {
+
+absl::Status StreamTrace(const Timeline& timeline, v1::TraceFormat format,
+                         const std::filesystem::path& scratch, Sender<v1::GetTraceResponse> send) {
+  if (!v1::TraceFormat_IsValid(format)) return absl::InvalidArgumentError("unknown format");
+  v1::GetTraceResponse response;
+  const auto send_bytes = [&](absl::string_view bytes) {
+    for (size_t at = 0; at < bytes.size(); at += kPageBytes) {
+      response.set_data(bytes.data() + at, std::min(kPageBytes, bytes.size() - at));
+      TACHO_RETURN_IF_ERROR(send(response));
+    }
+    return absl::OkStatus();
+  };
+  std::optional<GzipWriter> gzip;
+  if (format == v1::TRACE_FORMAT_JSON_GZIP) gzip.emplace(send_bytes);
+  TACHO_ASSIGN_OR_RETURN(
+      v1::Verification verification,
+      ExportChromeJson(
+          timeline, scratch,
+          [&](absl::string_view bytes) { return gzip ? gzip->Write(bytes) : send_bytes(bytes); },
+          [&](double share) { response.set_progress(share); }));
+  if (gzip) TACHO_RETURN_IF_ERROR(gzip->Finish());
+  *response.mutable_verification() = std::move(verification);
+  response.set_progress(1);
+  return send(response);
+}
+
+absl::Status StreamBatches(const Timeline& timeline, Sender<v1::ReadBatchesResponse> send) {
+  const auto send_events = [&](Events events) {
+    while (!events.empty()) {
+      v1::ReadBatchesResponse response;
+      events = events.subspan(ToWire(events, kPageBytes, *response.mutable_batch()));
+      TACHO_RETURN_IF_ERROR(send(response));
+    }
+    return absl::OkStatus();
+  };
+  for (const TimelineSource& source : timeline.sources()) {
+    v1::ReadBatchesResponse response;
+    *response.mutable_source() = *source.record;
+    if (source.rank) response.mutable_source()->set_rank(*source.rank);
+    TACHO_RETURN_IF_ERROR(send(response));
+    TACHO_RETURN_IF_ERROR(timeline.ScanTimeless(source, send_events));
+    TACHO_RETURN_IF_ERROR(timeline.ScanSelected(source, send_events));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StreamSummary(v1::Summary summary, Sender<v1::Summary> send) {
+  if (summary.ByteSizeLong() <= kPageBytes) return send(summary);
+  // Every list moves, element by element, into parts; what remains is small and goes last.
+  const auto& reflection = *v1::Summary::GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(summary, &fields);
+  v1::Summary part;
+  size_t bytes = 0;
+  for (const auto* field : fields) {
+    if (!field->is_repeated() || field->message_type() == nullptr) continue;
+    for (const auto& element :
+         reflection.GetRepeatedFieldRef<google::protobuf::Message>(summary, field)) {
+      reflection.AddMessage(&part, field)->CopyFrom(element);
+      bytes += element.ByteSizeLong();
+      if (bytes < kPageBytes) continue;
+      TACHO_RETURN_IF_ERROR(send(std::exchange(part, {})));
+      bytes = 0;
+    }
+    reflection.ClearField(&summary, field);
+  }
+  part.MergeFrom(summary);
+  return send(part);
+}
+
+}  // namespace tacho

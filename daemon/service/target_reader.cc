@@ -1,0 +1,29 @@
+#include "daemon/service/target_reader.h"
+
+#include "trace/model/source.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+
+std::vector<std::string> WithHostJob(const std::string& job) {
+  if (job == kHostJob) return {job};
+  return {job, std::string(kHostJob)};
+}
+
+absl::StatusOr<std::unique_ptr<TargetReader>> TargetReader::Open(const Store& store,
+                                                                 const v1::Target& target,
+                                                                 std::function<bool()> cancelled) {
+  std::unique_ptr<TargetReader> reader(new TargetReader);
+  TACHO_ASSIGN_OR_RETURN(reader->stored_, store.OpenSnapshot(WithHostJob(target.job())));
+  reader->cancelled_ = std::move(cancelled);
+  TACHO_ASSIGN_OR_RETURN(reader->timeline_, Timeline::Open(*reader, target));
+  return reader;
+}
+
+absl::Status TargetReader::Scan(const ScanRequest& request, EventVisitor visit) const {
+  return stored_->Scan(request, [&](Events events) {
+    return cancelled_() ? absl::CancelledError("the call was cancelled") : visit(events);
+  });
+}
+
+}  // namespace tacho
