@@ -14,6 +14,7 @@ add_subdirectory(proto)
 add_subdirectory(trace)
 add_subdirectory(collectors)
 add_subdirectory(daemon)
+add_subdirectory(client)
 
 if(TACHO_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,70 @@
+// How the client library makes each sort of call. Private to it.
+#pragma once
+
+#include <grpcpp/grpcpp.h>
+
+#include <chrono>
+
+#include "client/client.h"
+#include "tacho/v1/collector.grpc.pb.h"
+#include "tacho/v1/profiler.grpc.pb.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+
+struct Client::Stubs {
+  std::unique_ptr<v1::Collector::Stub> collector;
+  std::unique_ptr<v1::Profiler::Stub> profiler;
+};
+
+// The two libraries number their codes alike.
+inline absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+// For calls that read no events. The others take as long as their trace needs.
+inline constexpr std::chrono::seconds kQuickCall(30);
+inline constexpr std::chrono::seconds kNoDeadline(0);
+
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> CallUnary(Stub& stub,
+                                   grpc::Status (Stub::*method)(grpc::ClientContext*,
+                                                                const Request&, Response*),
+                                   const Request& request, std::chrono::seconds limit) {
+  grpc::ClientContext context;
+  if (limit != kNoDeadline) context.set_deadline(std::chrono::system_clock::now() + limit);
+  Response response;
+  TACHO_RETURN_IF_ERROR(FromGrpc((stub.*method)(&context, request, &response)));
+  return response;
+}
+
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> CallPaged(Stub& stub,
+                                   grpc::Status (Stub::*method)(grpc::ClientContext*,
+                                                                const Request&, Response*),
+                                   Request request) {
+  Response all;
+  do {
+    TACHO_ASSIGN_OR_RETURN(Response page, CallUnary(stub, method, request, kQuickCall));
+    request.set_page_token(page.next_page_token());
+    page.clear_next_page_token();
+    all.MergeFrom(page);
+  } while (!request.page_token().empty());
+  return all;
+}
+
+template <typename Stub, typename Request, typename Response, typename Receive>
+absl::Status CallStreaming(Stub& stub,
+                           std::unique_ptr<grpc::ClientReader<Response>> (Stub::*method)(
+                               grpc::ClientContext*, const Request&),
+                           const Request& request, const Receive& receive) {
+  grpc::ClientContext context;
+  const auto stream = (stub.*method)(&context, request);
+  absl::Status status;
+  for (Response response; status.ok() && stream->Read(&response);) status = receive(response);
+  if (!status.ok()) context.TryCancel();
+  status.Update(FromGrpc(stream->Finish()));
+  return status;
+}
+
+}  // namespace tacho

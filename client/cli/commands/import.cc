@@ -1,0 +1,45 @@
+#include <memory>
+
+#include "client/cli/command.h"
+#include "client/cli/inputs.h"
+#include "client/cli/table.h"
+#include "client/cli/terminal.h"
+#include "trace/export/message_json.h"
+#include "trace/model/status.h"
+
+namespace tacho::cli {
+
+Action DefineImport(CLI::App& command) {
+  struct Flags {
+    std::string job;
+    std::vector<std::string> paths;
+  };
+  const auto flags = std::make_shared<Flags>();
+  command.description("Keep trace files in the daemon's store, all of them or none");
+  command.add_option("--job", flags->job, "The job to add them to, which is made if it is new")
+      ->envname("TACHO_JOB")
+      ->required()
+      ->type_name("NAME");
+  command.add_option("FILE", flags->paths, "Trace files, folders of them, or - for standard input")
+      ->required()
+      ->type_name("");
+  command.footer(
+      "Examples:\n  tacho import --job run-17 traces/\n  ssh node-3 cat rank-3.json.gz | tacho "
+      "import --job run-17 -");
+  return [flags](Session& session) -> absl::StatusOr<int> {
+    TACHO_ASSIGN_OR_RETURN(const std::vector<ImportInput> inputs, ListInputs(flags->paths));
+    TACHO_ASSIGN_OR_RETURN(const v1::ImportResponse response,
+                           ImportInputs(session.daemon(), AsUtf8(flags->job), inputs));
+    session.Print(response, [&] {
+      Table table({"Outcome", ">Sources", ">Events", "File"});
+      for (const v1::ImportedFile& file : response.files()) {
+        table.AddRow({EnumWord(file.outcome()), FormatCount(file.sources()),
+                      FormatCount(file.events()), file.name()});
+      }
+      table.Print();
+    });
+    return kExitDone;
+  };
+}
+
+}  // namespace tacho::cli

@@ -1,0 +1,27 @@
+#include <iostream>
+#include <memory>
+
+#include "client/cli/command.h"
+#include "client/cli/inputs.h"
+#include "client/cli/terminal.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+
+namespace tacho::cli {
+
+Action DefineRm(CLI::App& command) {
+  const auto name = std::make_shared<std::string>();
+  command.description("Delete a job from the daemon's store");
+  command.add_option("JOB", *name, "The job's name")->required()->type_name("");
+  command.footer("Example:\n  tacho rm run-17");
+  return [name](Session& session) -> absl::StatusOr<int> {
+    TACHO_ASSIGN_OR_RETURN(const v1::Job job, session.daemon().DeleteJob(AsUtf8(*name)));
+    session.Print(job, [&] {
+      std::cout << "Deleted " << Printable(job.name()) << ": " << Counted(job.sources(), "source")
+                << ", " << FormatBytes(job.stored_bytes()) << "\n";
+    });
+    return kExitDone;
+  };
+}
+
+}  // namespace tacho::cli

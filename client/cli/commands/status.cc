@@ -1,0 +1,46 @@
+#include "trace/model/status.h"
+
+#include <iostream>
+
+#include "client/cli/command.h"
+#include "client/cli/table.h"
+#include "client/cli/terminal.h"
+#include "trace/model/text.h"
+#include "trace/model/time.h"
+
+namespace tacho::cli {
+namespace {
+
+void PrintStatus(const v1::GetStatusResponse& status, const std::string& address) {
+  std::cout << Printable(absl::StrCat("tachod ", status.version(), " on ", status.host(), ", at ",
+                                      address))
+            << "\n"
+            << "Up since "
+            << FormatTime(std::chrono::floor<std::chrono::seconds>(TimeAt(status.started_ns())))
+            << "\n"
+            << Counted(status.jobs(), "job") << ", " << Counted(status.sources(), "source") << " ("
+            << status.live_sources() << " live), " << FormatCount(status.events()) << " events in "
+            << FormatBytes(status.stored_bytes()) << "\n"
+            << "Live data is kept up to " << FormatBytes(status.max_live_bytes()) << " and "
+            << FormatNanos(status.max_live_age_ns()) << "\n";
+  Table collectors({"Collector", "State", "Detail"});
+  for (const v1::CollectorStatus& collector : status.collectors()) {
+    collectors.AddRow(
+        {collector.name(), collector.active() ? "active" : "inactive", collector.detail()});
+  }
+  collectors.PrintAsSection();
+}
+
+}  // namespace
+
+Action DefineStatus(CLI::App& command) {
+  command.description("Show the daemon's version, store and collectors");
+  command.footer("Examples:\n  tacho status\n  tacho --server localhost:7440 status --json");
+  return [](Session& session) -> absl::StatusOr<int> {
+    TACHO_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, session.daemon().GetStatus());
+    session.Print(status, [&] { PrintStatus(status, session.address()); });
+    return kExitDone;
+  };
+}
+
+}  // namespace tacho::cli

@@ -1,0 +1,114 @@
+#include "client/cli/inputs.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <cstring>
+#include <iostream>
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "client/cli/progress.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+
+namespace tacho::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxSkipsShown = 5;
+
+absl::StatusOr<std::vector<fs::path>> FilesBelow(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (std::error_code broken_link; entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file(broken_link)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error)
+    return absl::InvalidArgumentError(
+        absl::StrCat(folder.string(), ": cannot be listed: ", error.message()));
+  if (files.empty())
+    return absl::InvalidArgumentError(absl::StrCat(folder.string(), ": the folder holds no files"));
+  std::ranges::sort(files, [](const fs::path& a, const fs::path& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return files;
+}
+
+// JAX can write its trace twice, the second time under this name.
+void DropSecondCopies(std::vector<ImportInput>& inputs) {
+  std::set<fs::path> folders_with_original;
+  for (const ImportInput& input : inputs) {
+    if (input.path.filename().string().ends_with(".trace.json.gz"))
+      folders_with_original.insert(input.path.parent_path());
+  }
+  std::erase_if(inputs, [&](const ImportInput& input) {
+    const bool is_copy = input.path.filename() == "perfetto_trace.json.gz" &&
+                         folders_with_original.contains(input.path.parent_path());
+    if (is_copy)
+      std::cerr << "tacho: skipped " << Printable(input.name)
+                << ": it repeats the trace beside it\n";
+    return is_copy;
+  });
+}
+
+}  // namespace
+
+std::string AsUtf8(const std::string& text) {
+  return simdjson::validate_utf8(text) ? text : absl::CHexEscape(text);
+}
+
+absl::StatusOr<std::vector<ImportInput>> ListInputs(const std::vector<std::string>& paths) {
+  std::vector<ImportInput> inputs;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (path == "-") {
+      inputs.push_back({.path = path, .name = "standard input"});
+    } else if (fs::is_directory(path, error)) {
+      TACHO_ASSIGN_OR_RETURN(const std::vector<fs::path> files, FilesBelow(path));
+      for (const fs::path& file : files)
+        inputs.push_back({.path = file, .name = AsUtf8(file), .skip_if_foreign = true});
+    } else if (error) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(path, ": ", error.message(), "; check the path"));
+    } else {
+      inputs.push_back({.path = path, .name = AsUtf8(path)});
+    }
+  }
+  DropSecondCopies(inputs);
+  return inputs;
+}
+
+absl::StatusOr<v1::ImportResponse> ImportInputs(const Client& client, const std::string& job,
+                                                const std::vector<ImportInput>& inputs) {
+  uint64_t total = 0;
+  for (const ImportInput& input : inputs) {
+    std::error_code not_a_file;
+    if (const uint64_t size = fs::file_size(input.path, not_a_file); !not_a_file) total += size;
+  }
+  absl::StatusOr<v1::ImportResponse> response;
+  {
+    Progress progress("Reading");
+    response = client.Import(job, inputs, [&](uint64_t sent) {
+      if (total > 0) progress.Set(static_cast<double>(sent) / static_cast<double>(total));
+    });
+  }
+  if (!response.ok()) return response;
+  int skipped = 0;
+  for (const v1::ImportedFile& file : response->files()) {
+    if (file.outcome() == v1::IMPORT_OUTCOME_SKIPPED && ++skipped <= kMaxSkipsShown) {
+      std::cerr << "tacho: skipped " << Printable(file.reason()) << "\n";
+    }
+  }
+  if (skipped > kMaxSkipsShown)
+    std::cerr << "tacho: skipped " << skipped - kMaxSkipsShown << " more that are no traces\n";
+  return response;
+}
+
+}  // namespace tacho::cli

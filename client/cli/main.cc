@@ -1,0 +1,100 @@
+#include <spdlog/spdlog.h>
+
+#include <array>
+#include <clocale>
+#include <iostream>
+#include <map>
+
+#include "client/cli/command.h"
+#include "daemon/service/process_setup.h"
+#include "trace/model/text.h"
+
+namespace tacho::cli {
+namespace {
+
+constexpr auto kCommands = std::to_array<std::pair<const char*, Action (*)(CLI::App&)>>({
+    {"verify", DefineVerify},
+    {"summary", DefineSummary},
+    {"trace", DefineTrace},
+    {"import", DefineImport},
+    {"jobs", DefineJobs},
+    {"rm", DefineRm},
+    {"devices", DefineDevices},
+    {"status", DefineStatus},
+});
+
+constexpr const char* kOverview = R"(Examples:
+  tacho verify traces/                    Can these files be trusted? Needs no daemon.
+  tacho trace traces/ -o merged.json.gz   All ranks in one file, for ui.perfetto.dev
+  tacho import --job run-17 traces/       Keep them in the daemon's store
+  tacho summary run-17 --rank 0 --last 2s
+
+Exit status: 0 done; 1 the verdict of `verify` is fail; 2 wrong usage, unreadable input or a
+refused request; 3 no daemon answers.)";
+
+int Complain(absl::string_view message, int status) {
+  std::cerr << "tacho: " << Printable(message) << "\n";
+  return status;
+}
+
+int Main(int argc, char** argv) {
+  SessionOptions options;
+  CLI::App app("A flight recorder for accelerators: one merged trace, and a verdict on it.",
+               "tacho");
+  app.set_version_flag("--version", "tacho " TACHO_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(kOverview);
+  const auto define_common = [&](CLI::App& where) {
+    where
+        .add_option("--server", options.server,
+                    "The daemon: unix:PATH or HOST:PORT; also TACHO_SERVER")
+        ->type_name("ADDR");
+    where.add_flag("--json", options.json, "Print one JSON object");
+  };
+  define_common(app);
+  std::map<const CLI::App*, Action> actions;
+  for (const auto& [name, define] : kCommands) {
+    CLI::App& command = *app.add_subcommand(name);
+    actions[&command] = define(command);
+    define_common(command);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::Error& error) {
+    const std::string command =
+        app.get_subcommands().empty() ? "" : " " + app.get_subcommands()[0]->get_name();
+    return Complain(absl::StrCat(error.what(), "; see `tacho", command, " --help`"), kExitRefused);
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return kExitRefused;
+  }
+
+  Session session(options);
+  const absl::StatusOr<int> result = actions.at(app.get_subcommands()[0])(session);
+  if (!std::cout.flush()) return Complain("cannot write to standard output", kExitRefused);
+  if (result.ok()) return *result;
+  if (absl::IsUnavailable(result.status()) || absl::IsDeadlineExceeded(result.status())) {
+    return Complain(
+        absl::StrCat("no daemon answers at ", session.address(), " (", result.status().message(),
+                     "); start tachod, or name one with --server"),
+        kExitNoDaemon);
+  }
+  return Complain(result.status().message(), kExitRefused);
+}
+
+}  // namespace
+}  // namespace tacho::cli
+
+int main(int argc, char** argv) try {
+  // For the widths of characters in tables.
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+  // The embedded daemon's errors come back through the API.
+  spdlog::set_level(spdlog::level::off);
+  tacho::TuneProcess();
+  return tacho::cli::Main(argc, argv);
+} catch (const std::exception& error) {
+  return tacho::cli::Complain(error.what(), tacho::cli::kExitRefused);
+}

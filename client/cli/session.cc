@@ -1,0 +1,49 @@
+#include "client/cli/session.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <iostream>
+
+#include "trace/export/message_json.h"
+#include "trace/model/host.h"
+#include "trace/model/status.h"
+
+namespace tacho::cli {
+
+std::string Session::address() const {
+  if (!options_.server.empty()) return options_.server;
+  const std::string named = EnvironmentVariable("TACHO_SERVER");
+  return named.empty() ? absl::StrCat("unix:", DefaultRuntimeDir(), "/api.sock") : named;
+}
+
+const Client& Session::daemon() {
+  if (!daemon_) daemon_.emplace(address());
+  return *daemon_;
+}
+
+absl::StatusOr<const Client*> Session::StartEmbedded() {
+  std::string dir = std::filesystem::temp_directory_path() / "tacho-XXXXXX";
+  if (mkdtemp(dir.data()) == nullptr) {
+    return absl::FailedPreconditionError(absl::StrCat("cannot make ", dir, ": ",
+                                                      std::generic_category().message(errno),
+                                                      "; name another folder in TMPDIR"));
+  }
+  embedded_dir_.emplace(dir);
+  TACHO_ASSIGN_OR_RETURN(embedded_server_,
+                         Server::Start({.store = {.directory = dir, .durable = false}}));
+  return &embedded_.emplace(embedded_server_->InProcessChannel());
+}
+
+void Session::Print(const google::protobuf::Message& message,
+                    const std::function<void()>& print_text) const {
+  if (!options_.json) {
+    print_text();
+    return;
+  }
+  std::vector<JsonMember> members = MessageMembers(message);
+  // The client has fetched every page.
+  std::erase_if(members, [](const JsonMember& member) { return member.key == "next_page_token"; });
+  std::cout << JsonObject(members) << "\n";
+}
+
+}  // namespace tacho::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "client/cli/cleanup.h"
+#include "client/client.h"
+#include "daemon/service/server.h"
+
+namespace tacho::cli {
+
+struct SessionOptions {
+  std::string server;
+  bool json = false;
+};
+
+// What one run of `tacho` talks to, and how it prints.
+class Session {
+ public:
+  explicit Session(SessionOptions options) : options_(std::move(options)) {}
+
+  // --server, else TACHO_SERVER, else the socket in the runtime folder.
+  [[nodiscard]] std::string address() const;
+
+  // The daemon at address().
+  const Client& daemon();
+
+  // The same services in this process, on a store that goes with the session. Call it at most once.
+  absl::StatusOr<const Client*> StartEmbedded();
+
+  [[nodiscard]] bool json() const { return options_.json; }
+
+  // Prints `message` with --json, and otherwise calls `print_text`.
+  void Print(const google::protobuf::Message& message,
+             const std::function<void()>& print_text) const;
+
+ private:
+  SessionOptions options_;
+  std::optional<Client> daemon_;
+  std::optional<TemporaryPath> embedded_dir_;
+  std::unique_ptr<Server> embedded_server_;
+  std::optional<Client> embedded_;
+};
+
+}  // namespace tacho::cli

@@ -1,0 +1,129 @@
+#include "client/cli/target.h"
+
+#include <iostream>
+
+#include "absl/strings/numbers.h"
+#include "absl/time/time.h"
+#include "client/cli/inputs.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+#include "trace/model/time.h"
+
+namespace tacho::cli {
+namespace {
+
+constexpr int32_t kMaxRanksInRange = 100'000;
+
+// Whether a word that names nothing on disk was most likely meant to.
+bool LooksLikePath(const std::string& word) {
+  return word.find('/') != std::string::npos || word.find(".json") != std::string::npos ||
+         word.ends_with(".gz") || word.ends_with(".zst");
+}
+
+absl::StatusOr<v1::TimePoint> ParseTimePoint(const std::string& text, absl::string_view flag) {
+  v1::TimePoint point;
+  if (const std::optional<Nanos> after = ParseDuration(text)) {
+    point.set_after_start_ns(after->count());
+  } else if (absl::Time time; absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) {
+    point.set_absolute_ns(absl::ToUnixNanos(time));
+  } else {
+    return absl::InvalidArgumentError(
+        absl::StrCat(flag, " ", text,
+                     ": write a duration after the first event, such as 1.5s, or a time such as "
+                     "2026-03-01T12:00:00Z"));
+  }
+  return point;
+}
+
+absl::Status AddRanks(const std::string& text, v1::Target& target) {
+  const size_t dash = text.find('-');
+  int32_t first = 0;
+  int32_t last = 0;
+  if (!absl::SimpleAtoi(text.substr(0, dash), &first) ||
+      !absl::SimpleAtoi(dash == std::string::npos ? text : text.substr(dash + 1), &last) ||
+      last < first || last - first >= kMaxRanksInRange) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--rank ", text, ": write ranks as in 3 or 0,4-7"));
+  }
+  for (int64_t rank = first; rank <= last; ++rank) target.add_ranks(static_cast<int32_t>(rank));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<OpenedTarget> OpenPathsOrJob(Session& session,
+                                            const std::vector<std::string>& words) {
+  OpenedTarget opened;
+  std::error_code ignored;
+  if (words.size() == 1 && words[0] != "-" && !std::filesystem::exists(words[0], ignored)) {
+    opened.client = &session.daemon();
+    opened.target.set_job(AsUtf8(words[0]));
+    // A job may be named like a file, but a mistyped path must not be blamed on the daemon.
+    if (!LooksLikePath(words[0]) || opened.client->GetJob(opened.target.job()).ok()) return opened;
+  }
+  TACHO_ASSIGN_OR_RETURN(const std::vector<ImportInput> inputs, ListInputs(words));
+  TACHO_ASSIGN_OR_RETURN(opened.client, session.StartEmbedded());
+  opened.target.set_job("files");
+  TACHO_ASSIGN_OR_RETURN(const v1::ImportResponse imported,
+                         ImportInputs(*opened.client, opened.target.job(), inputs));
+  for (const v1::ImportedFile& file : imported.files()) {
+    if (file.outcome() != v1::IMPORT_OUTCOME_DUPLICATE) continue;
+    std::cerr << "tacho: skipped " << Printable(file.name())
+              << ": an earlier file has the same content\n";
+  }
+  return opened;
+}
+
+void TargetFlags::Define(CLI::App& command) {
+  command
+      .add_option("TARGET", words_,
+                  "Trace files, folders of them, - for standard input, or a stored job")
+      ->required()
+      ->type_name("");
+  const auto narrowing = [&](const char* flag, auto& value, const char* type, const char* help) {
+    return command.add_option(flag, value, help)
+        ->type_name(type)
+        ->group("Narrowing")
+        ->allow_extra_args(false);
+  };
+  CLI::Option* from =
+      narrowing("--from", from_, "TIME", "Start: RFC 3339, or a duration after the first event");
+  narrowing("--to", to_, "TIME", "End, in the same way");
+  narrowing("--last", last_, "DURATION", "Only this much before the end")->excludes(from);
+  narrowing("--rank", ranks_, "RANKS", "Only these ranks, such as 0,4-7")->delimiter(',');
+  narrowing("--device", devices_, "IDS", "Only these devices, by number or id")->delimiter(',');
+  command.add_option("--align", align_, "Correct the clocks that collectives prove wrong, or none")
+      ->check(CLI::IsMember({"collectives", "none"}))
+      ->type_name("");
+}
+
+absl::StatusOr<v1::Target> TargetFlags::Narrowing() const {
+  v1::Target target;
+  if (!from_.empty()) {
+    TACHO_ASSIGN_OR_RETURN(*target.mutable_since(), ParseTimePoint(from_, "--from"));
+  }
+  if (!to_.empty()) {
+    TACHO_ASSIGN_OR_RETURN(*target.mutable_until(), ParseTimePoint(to_, "--to"));
+  }
+  if (!last_.empty()) {
+    const std::optional<Nanos> last = ParseDuration(last_);
+    if (!last || *last < Nanos(0))
+      return absl::InvalidArgumentError(
+          absl::StrCat("--last ", last_, ": write a duration such as 30s"));
+    target.set_last_ns(last->count());
+  }
+  for (const std::string& ranks : ranks_) TACHO_RETURN_IF_ERROR(AddRanks(ranks, target));
+  for (const std::string& device : devices_) target.add_devices(AsUtf8(device));
+  if (align_ == "none") target.set_alignment(v1::ALIGNMENT_NONE);
+  return target;
+}
+
+absl::StatusOr<OpenedTarget> TargetFlags::Open(Session& session) const {
+  // First, so that a mistyped flag does not wait for a long import.
+  TACHO_ASSIGN_OR_RETURN(const v1::Target narrowing, Narrowing());
+  TACHO_ASSIGN_OR_RETURN(OpenedTarget opened, OpenPathsOrJob(session, words_));
+  opened.target.MergeFrom(narrowing);
+  return opened;
+}
+
+}  // namespace tacho::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "client/cli/session.h"
+
+namespace tacho::cli {
+
+// A job, and who has it.
+struct OpenedTarget {
+  const Client* client = nullptr;
+  v1::Target target;
+};
+
+// Files and folders go into an embedded daemon; one word that is no path names a stored job.
+absl::StatusOr<OpenedTarget> OpenPathsOrJob(Session& session,
+                                            const std::vector<std::string>& words);
+
+// TARGET, and the flags that narrow it. It must stay where it is once its flags are defined.
+class TargetFlags {
+ public:
+  void Define(CLI::App& command);
+
+  absl::StatusOr<OpenedTarget> Open(Session& session) const;
+
+  [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
+
+ private:
+  [[nodiscard]] absl::StatusOr<v1::Target> Narrowing() const;
+
+  std::vector<std::string> words_;
+  std::string from_;
+  std::string to_;
+  std::string last_;
+  std::vector<std::string> ranks_;
+  std::vector<std::string> devices_;
+  std::string align_ = "collectives";
+};
+
+}  // namespace tacho::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tacho/v1/verification.pb.h"
+
+namespace tacho::cli {
+
+// The verdict on one line, then each finding. `in_full` adds every example, and lists the rules
+// that passed and those that were not checked.
+void PrintVerification(const v1::Verification& verification, bool in_full);
+
+}  // namespace tacho::cli

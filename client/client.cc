@@ -1,0 +1,103 @@
+#include "client/client.h"
+
+#include "client/calls.h"
+
+namespace tacho {
+namespace {
+
+using ProfilerStub = v1::Profiler::Stub;
+
+std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  // A host's HTTP proxy is for the outside world, and a daemon is never there.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Retries would keep a copy of what is sent, and each client reconnects on its own schedule.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // This is also how long a connection may take, as to a daemon that is stopped.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 5000);
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+}
+
+}  // namespace
+
+Client::Client(const std::string& address) : Client(ChannelTo(address)) {}
+
+Client::Client(const std::shared_ptr<grpc::Channel>& channel)
+    : stubs_(std::make_unique<Stubs>(Stubs{.collector = v1::Collector::NewStub(channel),
+                                           .profiler = v1::Profiler::NewStub(channel)})) {}
+
+Client::~Client() = default;
+
+absl::StatusOr<v1::GetStatusResponse> Client::GetStatus() const {
+  return CallUnary(*stubs_->profiler, &ProfilerStub::GetStatus, v1::GetStatusRequest(), kQuickCall);
+}
+
+absl::StatusOr<v1::Job> Client::DeleteJob(const std::string& job) const {
+  v1::DeleteJobRequest request;
+  request.set_job(job);
+  TACHO_ASSIGN_OR_RETURN(const auto response, CallUnary(*stubs_->profiler, &ProfilerStub::DeleteJob,
+                                                        request, kNoDeadline));
+  return response.job();
+}
+
+absl::StatusOr<v1::ListJobsResponse> Client::ListJobs() const {
+  return CallPaged(*stubs_->profiler, &ProfilerStub::ListJobs, v1::ListJobsRequest());
+}
+
+absl::StatusOr<v1::GetJobResponse> Client::GetJob(const std::string& job) const {
+  v1::GetJobRequest request;
+  request.set_job(job);
+  return CallPaged(*stubs_->profiler, &ProfilerStub::GetJob, request);
+}
+
+absl::StatusOr<v1::ListDevicesResponse> Client::ListDevices(const std::string& job) const {
+  v1::ListDevicesRequest request;
+  request.set_job(job);
+  return CallPaged(*stubs_->profiler, &ProfilerStub::ListDevices, request);
+}
+
+absl::Status Client::WatchDevices(const std::string& job,
+                                  const Receiver<v1::WatchDevicesResponse>& receive) const {
+  v1::WatchDevicesRequest request;
+  request.set_job(job);
+  return CallStreaming(*stubs_->profiler, &ProfilerStub::WatchDevices, request, receive);
+}
+
+absl::StatusOr<v1::Verification> Client::Verify(const v1::Target& target) const {
+  v1::VerifyRequest request;
+  *request.mutable_target() = target;
+  return CallUnary(*stubs_->profiler, &ProfilerStub::Verify, request, kNoDeadline);
+}
+
+absl::StatusOr<v1::Summary> Client::Summarize(const v1::SummarizeRequest& request) const {
+  v1::Summary summary;
+  TACHO_RETURN_IF_ERROR(CallStreaming(*stubs_->profiler, &ProfilerStub::Summarize, request,
+                                      [&](const v1::Summary& part) {
+                                        summary.MergeFrom(part);
+                                        return absl::OkStatus();
+                                      }));
+  return summary;
+}
+
+absl::Status Client::ReadBatches(const v1::Target& target,
+                                 const Receiver<v1::ReadBatchesResponse>& receive) const {
+  v1::ReadBatchesRequest request;
+  *request.mutable_target() = target;
+  return CallStreaming(*stubs_->profiler, &ProfilerStub::ReadBatches, request, receive);
+}
+
+absl::StatusOr<v1::Verification> Client::GetTrace(
+    const v1::GetTraceRequest& request, const Receiver<v1::GetTraceResponse>& receive) const {
+  v1::Verification verification;
+  TACHO_RETURN_IF_ERROR(CallStreaming(*stubs_->profiler, &ProfilerStub::GetTrace, request,
+                                      [&](const v1::GetTraceResponse& response) {
+                                        if (!response.has_verification()) return receive(response);
+                                        verification = response.verification();
+                                        return absl::OkStatus();
+                                      }));
+  return verification;
+}
+
+}  // namespace tacho

@@ -1,0 +1,93 @@
+// The C++ client of tachod. proto/tacho/v1 explains every message and error.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tacho/v1/collector.pb.h"
+#include "tacho/v1/profiler.pb.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace tacho {
+
+// One live source's stream. Destroying it with no Close leaves the source ended abruptly. After an
+// error, Client::Resume continues from that stream's acknowledged() + 1. One thread at a time.
+class Publisher {
+ public:
+  virtual ~Publisher() = default;
+
+  [[nodiscard]] virtual const std::string& source_id() const = 0;
+  [[nodiscard]] virtual const std::string& secret() const = 0;
+  // This batch and all before it are known to be on disk.
+  [[nodiscard]] virtual uint64_t acknowledged() const = 0;
+
+  // Gives the batch the next number and sends it. Waits only when many are unacknowledged.
+  virtual absl::Status Send(v1::EventBatch batch) = 0;
+  // Waits until all that was sent is on disk.
+  virtual absl::Status Flush() = 0;
+  virtual absl::Status Close() = 0;
+};
+
+struct ImportInput {
+  // "-" is standard input.
+  std::filesystem::path path;
+  // What the daemon calls it, in UTF-8.
+  std::string name;
+  bool skip_if_foreign = false;
+};
+
+// Safe on any thread. A daemon that does not answer gives UNAVAILABLE or DEADLINE_EXCEEDED.
+class Client {
+ public:
+  // An error from such a callback cancels the call, and is what the call returns.
+  template <typename Message>
+  using Receiver = std::function<absl::Status(const Message&)>;
+
+  // `address` is unix:PATH or HOST:PORT. Connects at the first call.
+  explicit Client(const std::string& address);
+  explicit Client(const std::shared_ptr<grpc::Channel>& channel);
+  ~Client();
+
+  absl::StatusOr<v1::GetStatusResponse> GetStatus() const;
+  absl::StatusOr<v1::Job> DeleteJob(const std::string& job) const;
+
+  // These return all pages as one. An empty job means all of them.
+  absl::StatusOr<v1::ListJobsResponse> ListJobs() const;
+  absl::StatusOr<v1::GetJobResponse> GetJob(const std::string& job) const;
+  absl::StatusOr<v1::ListDevicesResponse> ListDevices(const std::string& job) const;
+
+  absl::Status WatchDevices(const std::string& job,
+                            const Receiver<v1::WatchDevicesResponse>& receive) const;
+
+  absl::StatusOr<v1::Verification> Verify(const v1::Target& target) const;
+  absl::StatusOr<v1::Summary> Summarize(const v1::SummarizeRequest& request) const;
+  absl::Status ReadBatches(const v1::Target& target,
+                           const Receiver<v1::ReadBatchesResponse>& receive) const;
+  // `receive` gets the messages that hold data.
+  absl::StatusOr<v1::Verification> GetTrace(const v1::GetTraceRequest& request,
+                                            const Receiver<v1::GetTraceResponse>& receive) const;
+
+  // All of the files or none. `progress`, if set, is told the bytes sent so far.
+  absl::StatusOr<v1::ImportResponse> Import(
+      const std::string& job, const std::vector<ImportInput>& files,
+      const std::function<void(uint64_t)>& progress = {}) const;
+
+  absl::StatusOr<std::unique_ptr<Publisher>> Publish(const v1::Source& source) const;
+  absl::StatusOr<std::unique_ptr<Publisher>> Resume(const std::string& source_id,
+                                                    const std::string& secret) const;
+
+ private:
+  struct Stubs;
+
+  std::unique_ptr<Stubs> stubs_;
+};
+
+}  // namespace tacho
