@@ -1,0 +1,123 @@
+#include <random>
+
+#include "tests/support/status.h"
+#include "tests/support/test_job.h"
+
+namespace tacho::test {
+namespace {
+
+using testing::ElementsAre;
+
+enum class Marks { kSequence, kSteps, kNone };
+
+// Steps `first` to `last` of a job in which each step takes 20 ms, give or take `step_jitter`, and
+// ends with an all-reduce of 2 ms that the ranks leave within 40 us of one another.
+SourceSpec RankWithClock(int rank, Nanos offset, Marks marks, int first = 0, int last = 30,
+                         Nanos step_jitter = 3ms) {
+  std::mt19937 shared(1);
+  std::mt19937 own(rank + 2);
+  SourceSpec spec{.record = absl::StrCat("rank: ", rank)};
+  Nanos now = 2h + offset;
+  for (int step = 0; step <= last; ++step) {
+    const Nanos start =
+        std::exchange(now, now + 20ms + Nanos(shared() % (step_jitter.count() + 1)));
+    if (step < first) continue;
+    const Nanos end = now - Nanos(own() % 40'000);
+    spec.events.push_back(AllReduce(
+        end - 2ms, end,
+        {.sequence = marks == Marks::kSequence ? std::optional<uint64_t>(step) : std::nullopt}));
+    if (marks == Marks::kSteps) {
+      spec.events.push_back({.kind = Kind::kStep,
+                             .start = start,
+                             .duration = 15ms,
+                             .name = absl::StrCat("step ", step)});
+    }
+  }
+  return spec;
+}
+
+std::vector<int64_t> OffsetsOf(const std::vector<SourceSpec>& sources,
+                               const std::string& target = "") {
+  const TestJob job(sources);
+  const Timeline timeline = job.Open(target).value();
+  std::vector<int64_t> offsets;
+  for (const TimelineSource& source : timeline.sources())
+    offsets.push_back(source.clock_offset.count());
+  return offsets;
+}
+
+testing::Matcher<int64_t> Undoes(Nanos planted) {
+  return testing::AllOf(testing::Ge(-planted.count() - 50'000),
+                        testing::Le(-planted.count() + 50'000));
+}
+
+TEST(Alignment, PlantedOffsetsComeBackAndHealthyRanksStay) {
+  for (const Marks marks : {Marks::kSequence, Marks::kSteps, Marks::kNone}) {
+    for (const Nanos offset : std::vector<Nanos>{2100us, -2100us, 21500us, 50ms, -2s, 1h, -1h}) {
+      SCOPED_TRACE(absl::StrCat(static_cast<int>(marks), " ", offset.count()));
+      const auto healthy = [&](int rank) { return RankWithClock(rank, 0s, marks); };
+      EXPECT_THAT(OffsetsOf({healthy(0), RankWithClock(1, offset, marks)}),
+                  ElementsAre(0, Undoes(offset)));
+      EXPECT_THAT(OffsetsOf({RankWithClock(0, offset, marks), healthy(1), healthy(2)}),
+                  ElementsAre(Undoes(offset), 0, 0));
+    }
+  }
+}
+
+TEST(Alignment, AnOffsetThatProvesNothingIsLeftAlone) {
+  EXPECT_THAT(OffsetsOf({RankWithClock(0, 0s, Marks::kSequence),
+                         RankWithClock(1, 1900us, Marks::kSequence)}),
+              ElementsAre(0, 0));
+}
+
+TEST(Alignment, RanksThatRecordedDifferentStepsAreNotShifted) {
+  for (const Marks marks : {Marks::kSequence, Marks::kSteps, Marks::kNone}) {
+    for (const Nanos jitter : std::vector<Nanos>{500us, 3ms}) {
+      EXPECT_THAT(OffsetsOf({RankWithClock(0, 0s, marks, 0, 20, jitter),
+                             RankWithClock(1, 0s, marks, 5, 25, jitter)}),
+                  ElementsAre(0, 0));
+    }
+  }
+  for (const Marks marks : {Marks::kSequence, Marks::kSteps}) {
+    EXPECT_THAT(
+        OffsetsOf({RankWithClock(0, 0s, marks, 0, 9, 0s), RankWithClock(1, 0s, marks, 20, 29, 0s)}),
+        ElementsAre(0, 0));
+    EXPECT_THAT(OffsetsOf({RankWithClock(0, 0s, marks, 0, 20), RankWithClock(1, 1s, marks, 5, 25)}),
+                ElementsAre(0, Undoes(1s)));
+  }
+}
+
+TEST(Alignment, NeverShiftsOnADoubtfulMatch) {
+  const auto pair = [](const Collective& ours, const Collective& theirs) {
+    return OffsetsOf(
+        {{"rank: 0", {AllReduce(0s, 1ms, ours)}}, {"rank: 1", {AllReduce(1s, 1001ms, theirs)}}});
+  };
+  const Collective broadcast{.kind = CollectiveKind::kBroadcast, .sequence = 1};
+  EXPECT_THAT(pair({.sequence = 1}, {.sequence = 1}), ElementsAre(0, Undoes(1s)));
+  EXPECT_THAT(pair({.instance = "a"}, {.instance = "a"}), ElementsAre(0, Undoes(1s)));
+  EXPECT_THAT(pair({}, {}), ElementsAre(0, 0));
+  EXPECT_THAT(pair(broadcast, broadcast), ElementsAre(0, 0));
+  EXPECT_THAT(pair({.sequence = 1, .elements = 1}, {.sequence = 1, .elements = 2}),
+              ElementsAre(0, 0));
+  EXPECT_THAT(pair({.group = "a", .sequence = 1}, {.group = "b", .sequence = 1}),
+              ElementsAre(0, 0));
+}
+
+TEST(Alignment, ACorrectionCarriesFromGroupToGroup) {
+  const auto in = [](const char* group, Nanos end) {
+    return AllReduce(end - 1ms, end, {.group = group, .sequence = 1});
+  };
+  EXPECT_THAT(OffsetsOf({{"rank: 0", {in("a", 1s)}},
+                         {"rank: 1", {in("a", 3s), in("b", 4s)}},
+                         {"rank: 2", {in("b", 9s)}}}),
+              ElementsAre(0, Undoes(2s), Undoes(7s)));
+}
+
+TEST(Alignment, NarrowingKeepsTheOffset) {
+  EXPECT_THAT(OffsetsOf({RankWithClock(0, 0s, Marks::kNone), RankWithClock(1, 1h, Marks::kNone)},
+                        "ranks: 1 last_ns: 1000"),
+              ElementsAre(Undoes(1h)));
+}
+
+}  // namespace
+}  // namespace tacho::test
