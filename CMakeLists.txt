@@ -3,6 +3,7 @@ project(tacho VERSION 0.1.0 DESCRIPTION "A flight recorder for accelerators" LAN
 
 option(TACHO_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TACHO_WERROR "Treat compiler warnings as errors" OFF)
+option(TACHO_FUZZ "Build the fuzzers; tests/fuzz/run sets this" OFF)
 set(TACHO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
@@ -19,4 +20,7 @@ add_subdirectory(client)
 if(TACHO_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(TACHO_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -96,9 +96,9 @@ class DamagedBlockParser {
 
   bool SkipTo(size_t end) {
     if (end == kNotFound) return false;
-    result_.skipped.push_back(
-        {.offset = offset(),
-         .cause = absl::StrCat(end - result_.used, " bytes hold no readable event; left out")});
+    result_.skipped.Add(
+        v1::FLAW_KIND_REPAIRED, offset(),
+        absl::StrCat(end - result_.used, " bytes hold no readable event; left out"));
     result_.used = end;
     return true;
   }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "trace/import/blocks.h"
 #include "trace/import/event_parser.h"
+#include "trace/import/flaws.h"
 #include "trace/import/header.h"
 
 namespace tacho::import {
@@ -17,7 +17,7 @@ struct ParsedBlock {
   size_t used = 0;
   bool closed = false;
   // Text that held no event that could be read.
-  std::vector<Damage> skipped;
+  Flaws skipped;
 };
 
 // Replaces the parser's rows with the block's events. The result means something only if the block

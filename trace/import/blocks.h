@@ -27,9 +27,9 @@ struct Block {
 // One thread at a time.
 class BlockCutter {
  public:
-  // `text` was already read from `input`, and starts at `offset` with the first event.
-  BlockCutter(Input& input, std::string text, uint64_t offset, size_t block_bytes)
-      : input_(input), rest_(std::move(text)), offset_(offset), block_bytes_(block_bytes) {}
+  // `input` is at the first event, which lies at `offset`.
+  BlockCutter(Input& input, uint64_t offset, size_t block_bytes)
+      : input_(input), offset_(offset), block_bytes_(block_bytes) {}
 
   // Fills `block`, reusing its memory. The last one ends with Ending::kFile.
   absl::Status Next(Block& block);

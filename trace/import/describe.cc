@@ -133,23 +133,6 @@ absl::Status DescribeEvents(const Tally& tally, v1::Source& source) {
   return absl::OkStatus();
 }
 
-void MergeFlaws(const std::vector<v1::Flaw>& flaws, v1::SourceFile& file) {
-  constexpr int kMaxMergedExamples = 10;
-  for (const v1::Flaw& flaw : flaws) {
-    auto& all = *file.mutable_flaws();
-    const auto same = std::find_if(all.begin(), all.end(),
-                                   [&](const v1::Flaw& f) { return f.kind() == flaw.kind(); });
-    if (same == all.end()) {
-      *all.Add() = flaw;
-      continue;
-    }
-    if (flaw.kind() != v1::FLAW_KIND_TRUNCATED) same->set_count(same->count() + flaw.count());
-    for (const std::string& example : flaw.examples()) {
-      if (same->examples_size() < kMaxMergedExamples) same->add_examples(example);
-    }
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<std::optional<int64_t>> BaseTimeOf(const Header& header) {
@@ -171,19 +154,25 @@ absl::StatusOr<std::vector<v1::Source>> DescribeSources(absl::string_view name,
   if (const size_t others = events.tallies.size() - restored; others > 0) {
     TACHO_ASSIGN_OR_RETURN(common, DescribeFile(name, header, events, others));
   }
-  Tally whole_file;
-  if (events.truncated_at) {
-    whole_file.AddFlaw(v1::FLAW_KIND_TRUNCATED, *events.truncated_at, "the file ends early");
-  }
   std::vector<v1::Source> sources;
   for (const Tally& tally : events.tallies) {
     const size_t index = sources.size();
     v1::Source& source = sources.emplace_back(index < restored ? manifest->source(index) : common);
     if (index >= restored) TACHO_RETURN_IF_ERROR(DescribeEvents(tally, source));
     source.mutable_file()->set_digest(digest);
-    MergeFlaws(whole_file.flaws, *source.mutable_file());
-    MergeFlaws(tally.flaws, *source.mutable_file());
-    if (events.skipped_text && tally.has_span()) {
+    Flaws flaws;
+    for (const v1::Flaw& restored_flaw : source.file().flaws()) flaws.Add({&restored_flaw, 1});
+    // Any source may have lost events to a cut. Other damage outside events is told only once.
+    if (events.truncated_at) {
+      flaws.Add(v1::FLAW_KIND_TRUNCATED, *events.truncated_at, "the file ends early");
+    }
+    if (index == 0) {
+      flaws.Add(events.skipped.all());
+      flaws.Add(header.repairs().all());
+    }
+    flaws.Add(tally.flaws.all());
+    source.mutable_file()->mutable_flaws()->Assign(flaws.all().begin(), flaws.all().end());
+    if (!events.skipped.all().empty() && tally.has_span()) {
       v1::Loss& loss = *source.add_losses();
       loss.set_start_ns(ToNs(tally.span.start));
       loss.set_end_ns(ToNs(tally.span.end));

@@ -47,7 +47,8 @@ absl::Status HeaderTooLarge() {
                    " MiB or ", kMaxMembers, " members; remove the largest"));
 }
 
-absl::Status Header::ReadStart(Input& input, size_t block_bytes, std::string& text) {
+absl::Status Header::ReadStart(Input& input, size_t block_bytes) {
+  std::string text;
   const size_t first_read_bytes = std::clamp<size_t>(block_bytes, 512, 16 << 10);
   // Each try starts afresh, on twice the text.
   for (;;) {
@@ -63,7 +64,7 @@ absl::Status Header::ReadStart(Input& input, size_t block_bytes, std::string& te
     TACHO_ASSIGN_OR_RETURN(const bool decided, TryStart(text, input.ended()));
     if (decided) break;
   }
-  if (layout_ != Layout::kForeign) text = text.substr(events_offset_);
+  input.PutBack(layout_ == Layout::kForeign ? std::move(text) : text.substr(events_offset_));
   return absl::OkStatus();
 }
 
@@ -136,7 +137,7 @@ bool Header::Foreign(absl::string_view reason) {
 }
 
 void Header::NoteRepair(uint64_t offset, const char* cause) {
-  if (cause != nullptr) repairs_.push_back({.offset = offset, .cause = cause});
+  if (cause != nullptr) repairs_.Add(v1::FLAW_KIND_REPAIRED, offset, cause);
 }
 
 absl::StatusOr<Header::Stop> Header::ReadMembers(absl::string_view text, uint64_t offset,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "trace/import/flaws.h"
 #include "trace/import/input.h"
 #include "trace/import/json_view.h"
 
@@ -19,17 +20,10 @@ enum class Layout {
   kForeign,  // no trace
 };
 
-// Something that was mended or skipped, and where.
-struct Damage {
-  uint64_t offset = 0;
-  std::string cause;
-};
-
 class Header {
  public:
-  // Reads up to the first event. `text` is left with the bytes that were read beyond that point,
-  // or with all that were read if the file is foreign.
-  absl::Status ReadStart(Input& input, size_t block_bytes, std::string& text);
+  // Leaves `input` at the first event or, if the file is foreign, at its start.
+  absl::Status ReadStart(Input& input, size_t block_bytes);
 
   // Reads what follows the bracket that closes the events, which starts at `offset`.
   absl::Status ReadEnd(absl::string_view text, uint64_t offset);
@@ -41,7 +35,7 @@ class Header {
   // The file ends among the top-level members.
   [[nodiscard]] bool truncated() const { return truncated_; }
   [[nodiscard]] const std::vector<Member>& members() const { return members_; }
-  [[nodiscard]] const std::vector<Damage>& repairs() const { return repairs_; }
+  [[nodiscard]] const Flaws& repairs() const { return repairs_; }
 
   // Forgets a member, and frees its text.
   void Remove(absl::string_view key);
@@ -64,7 +58,7 @@ class Header {
   bool truncated_ = false;
   std::deque<std::string> texts_;
   std::vector<Member> members_;
-  std::vector<Damage> repairs_;
+  Flaws repairs_;
 };
 
 absl::Status HeaderTooLarge();

@@ -17,8 +17,7 @@ namespace {
 constexpr absl::string_view kForeignPayload = "tacho/foreign-file";
 
 absl::StatusOr<std::vector<v1::Source>> ImportTrace(absl::string_view name, Input& input,
-                                                    std::string text, Header& header,
-                                                    BatchReceiver receive,
+                                                    Header& header, BatchReceiver receive,
                                                     const ImportOptions& options) {
   const std::optional<Manifest> exported = Manifest::Parse(ValueOf(header.members(), "tacho"));
   const Manifest* manifest = exported ? &*exported : nullptr;
@@ -27,11 +26,12 @@ absl::StatusOr<std::vector<v1::Source>> ImportTrace(absl::string_view name, Inpu
     header.Remove("tacho");
   }
   TACHO_ASSIGN_OR_RETURN(const EventsRead events,
-                         ReadEvents(input, std::move(text), header, manifest, receive, options));
+                         ReadEvents(input, header, manifest, receive, options));
   return DescribeSources(name, header, manifest, events, input.Digest());
 }
 
-// Every file that is no trace ends here, with its top-level members if it is a JSON object.
+// Every file that is no trace ends here. Its input is back at its start, and if it is a JSON
+// object, `header` has its members.
 absl::Status RefuseForeign(absl::string_view name, const Header& header) {
   absl::Status error =
       absl::InvalidArgumentError(absl::StrCat(name, ": not a trace: ", header.foreign_reason()));
@@ -48,10 +48,9 @@ absl::StatusOr<std::vector<v1::Source>> ImportFile(absl::string_view name, ByteR
   const std::string label = import::ValidUtf8(name);
   import::Input input(read);
   import::Header header;
-  std::string text;
-  TACHO_RETURN_IF_ERROR(WithContext(header.ReadStart(input, options.block_bytes, text), label));
+  TACHO_RETURN_IF_ERROR(WithContext(header.ReadStart(input, options.block_bytes), label));
   if (header.layout() == import::Layout::kForeign) return import::RefuseForeign(label, header);
-  auto sources = import::ImportTrace(label, input, std::move(text), header, receive, options);
+  auto sources = import::ImportTrace(label, input, header, receive, options);
   if (!sources.ok()) return WithContext(sources.status(), label);
   return sources;
 }

@@ -163,6 +163,15 @@ absl::Status Input::AppendSome(size_t count, std::string& out) {
 
 absl::Status Input::Append(size_t count, std::string& out) {
   if (!std::exchange(started_, true)) TACHO_RETURN_IF_ERROR(ChooseDecoder());
+  const size_t again = std::min(count, put_back_.size() - given_again_);
+  out.append(put_back_, given_again_, again);
+  count -= again;
+  given_again_ += again;
+  if (given_again_ == put_back_.size()) {
+    std::string().swap(put_back_);
+    given_again_ = 0;
+  }
+
   const size_t before = out.size();
   while (!ended_ && out.size() - before < count) {
     TACHO_RETURN_IF_ERROR(AppendSome(count - (out.size() - before), out));

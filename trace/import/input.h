@@ -23,7 +23,10 @@ class Input {
   // Appends `count` bytes, or fewer once the content has ended.
   absl::Status Append(size_t count, std::string& out);
 
-  [[nodiscard]] bool ended() const { return ended_; }
+  // Makes `text` the next bytes that Append gives. At most once.
+  void PutBack(std::string text) { put_back_ = std::move(text); }
+
+  [[nodiscard]] bool ended() const { return ended_ && put_back_.empty(); }
   // These two hold once it has ended.
   [[nodiscard]] bool cut_short() const;
   [[nodiscard]] std::string Digest() const;
@@ -36,6 +39,8 @@ class Input {
   ByteReader read_;
   std::string first_bytes_;
   absl::string_view unread_;
+  std::string put_back_;
+  size_t given_again_ = 0;
   bool started_ = false;
   bool file_ended_ = false;
   bool ended_ = false;

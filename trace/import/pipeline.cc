@@ -34,15 +34,15 @@ struct Worker {
 
 class Pipeline {
  public:
-  Pipeline(Input& input, std::string text, Header& header, const Manifest* manifest,
-           BatchReceiver receive, const ImportOptions& options)
+  Pipeline(Input& input, Header& header, const Manifest* manifest, BatchReceiver receive,
+           const ImportOptions& options)
       : input_(input),
         header_(header),
         manifest_(manifest),
         receive_(receive),
         threads_(options.threads > 0 ? options.threads
                                      : std::min(std::thread::hardware_concurrency(), kMaxThreads)),
-        cutter_(input, std::move(text), header.events_offset(), options.block_bytes),
+        cutter_(input, header.events_offset(), options.block_bytes),
         sequencer_(manifest) {}
 
   absl::StatusOr<EventsRead> Run() && {
@@ -132,9 +132,7 @@ class Pipeline {
     if (!parsed) parsed = ParseBlock(block, header_.layout(), worker.parser);
     TACHO_RETURN_IF_ERROR(sequencer_.Add(worker.parser, worker.rows));
     TACHO_RETURN_IF_ERROR(parsed->status);
-    for (const Damage& skipped : parsed->skipped) {
-      skipped_.AddFlaw(v1::FLAW_KIND_REPAIRED, skipped.offset, skipped.cause);
-    }
+    result_.skipped.Add(parsed->skipped.all());
     closed_ = parsed->closed;
     rest_.assign(block.text, parsed->used);
     rest_offset_ = block.offset + parsed->used;
@@ -152,13 +150,6 @@ class Pipeline {
     for (bool more = true; more;) {
       TACHO_ASSIGN_OR_RETURN(more, sequencer_.Drain(worker.parser, worker.rows));
       TACHO_RETURN_IF_ERROR(worker.outbox.Add(worker.rows));
-    }
-    // What belongs to no event is told of the first source.
-    result_.skipped_text = !skipped_.flaws.empty();
-    Tally& first = sequencer_.tallies()[0];
-    first.flaws.insert(first.flaws.begin(), skipped_.flaws.begin(), skipped_.flaws.end());
-    for (const Damage& repair : header_.repairs()) {
-      first.AddFlaw(v1::FLAW_KIND_REPAIRED, repair.offset, repair.cause);
     }
     return worker.outbox.Flush();
   }
@@ -187,16 +178,14 @@ class Pipeline {
   uint64_t rest_offset_ = 0;
   size_t retry_bytes_ = 0;
   bool closed_ = false;
-  Tally skipped_;
   EventsRead result_;
 };
 
 }  // namespace
 
-absl::StatusOr<EventsRead> ReadEvents(Input& input, std::string text, Header& header,
-                                      const Manifest* manifest, BatchReceiver receive,
-                                      const ImportOptions& options) {
-  return Pipeline(input, std::move(text), header, manifest, receive, options).Run();
+absl::StatusOr<EventsRead> ReadEvents(Input& input, Header& header, const Manifest* manifest,
+                                      BatchReceiver receive, const ImportOptions& options) {
+  return Pipeline(input, header, manifest, receive, options).Run();
 }
 
 }  // namespace tacho::import

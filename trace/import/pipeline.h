@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,14 +21,13 @@ struct EventsRead {
   std::vector<Tally> tallies;
   // Where the file ends, if that is too early.
   std::optional<uint64_t> truncated_at;
-  // Some text held no readable event.
-  bool skipped_text = false;
+  // Text that held no readable event.
+  Flaws skipped;
 };
 
-// Reads from `text`, which is what Header::ReadStart left, to the end of `input`, and gives
-// `header` the members that follow the events. `manifest` is null unless the file is an export.
-absl::StatusOr<EventsRead> ReadEvents(Input& input, std::string text, Header& header,
-                                      const Manifest* manifest, BatchReceiver receive,
-                                      const ImportOptions& options);
+// Reads from where Header::ReadStart left `input` to its end, and gives `header` the members that
+// follow the events. `manifest` is null unless the file is an export.
+absl::StatusOr<EventsRead> ReadEvents(Input& input, Header& header, const Manifest* manifest,
+                                      BatchReceiver receive, const ImportOptions& options);
 
 }  // namespace tacho::import

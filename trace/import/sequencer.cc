@@ -42,7 +42,8 @@ absl::Status Sequencer::Take(const Row& row) {
   Row event = row;
   if (!form.ignored) TACHO_RETURN_IF_ERROR(Route(event));
   if (row.repair != nullptr) {
-    tallies_[event.source].AddFlaw(v1::FLAW_KIND_REPAIRED, row.offset, row.repair, form.shape.name);
+    tallies_[event.source].flaws.Add(v1::FLAW_KIND_REPAIRED, row.offset, row.repair,
+                                     form.shape.name);
   }
   if (form.ignored) return absl::OkStatus();
   if (form.shape.phase != Phase::kMetadata && row.start != 0 && InTimeRange(row.start)) {
@@ -63,9 +64,9 @@ absl::Status Sequencer::TakeUnpaired(absl::string_view text, uint64_t offset) {
   Row instant = parser_->ParseOne(AsUnpaired(text), offset);
   TACHO_RETURN_IF_ERROR(Route(instant));
   const bool at_end = never_ended_.has_value();
-  tallies_[instant.source].AddFlaw(v1::FLAW_KIND_UNPAIRED, offset,
-                                   at_end ? "a B with no E" : "an E with no B",
-                                   instant.form->shape.name);
+  tallies_[instant.source].flaws.Add(v1::FLAW_KIND_UNPAIRED, offset,
+                                     at_end ? "a B with no E" : "an E with no B",
+                                     instant.form->shape.name);
   Judge(instant, /*may_hold=*/!at_end);
   return absl::OkStatus();
 }
@@ -158,7 +159,7 @@ void Sequencer::Keep(const Row& row) {
 
 void Sequencer::Drop(const Row& row, const char* cause) {
   const Shape& shape = row.form->shape;
-  tallies_[row.source].AddFlaw(v1::FLAW_KIND_INVALID_TIME, row.offset, cause, shape.name);
+  tallies_[row.source].flaws.Add(v1::FLAW_KIND_INVALID_TIME, row.offset, cause, shape.name);
   if (!kDeviceWork.Has(shape.kind) || row.id == 0) return;
   Row note = parser_->ParseOne(AsDropped(row.text, row.id), row.offset);
   note.duration = 0;

@@ -1,14 +1,11 @@
 // What the events of one source have shown about it.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "absl/strings/string_view.h"
-#include "tacho/v1/source.pb.h"
 #include "trace/import/dialects/dialect.h"
+#include "trace/import/flaws.h"
 #include "trace/model/time.h"
 
 namespace tacho::import {
@@ -21,13 +18,9 @@ struct Tally {
   std::optional<std::string> host_pid;
   // Where each pid is a rank.
   std::optional<std::string> rank_pid;
-  std::vector<v1::Flaw> flaws;
+  Flaws flaws;
 
   [[nodiscard]] bool has_span() const { return span.start <= span.end; }
-
-  // Counts one. `name` is the event's, if there is one.
-  void AddFlaw(v1::FlawKind kind, uint64_t offset, absl::string_view cause,
-               absl::string_view name = {});
 };
 
 }  // namespace tacho::import

@@ -1,0 +1,44 @@
+#include "trace/import/flaws.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "trace/import/mend.h"
+#include "trace/model/json_text.h"
+
+namespace tacho::import {
+namespace {
+
+constexpr int kMaxExamples = 5;
+constexpr size_t kMaxExampleNameBytes = 80;
+
+}  // namespace
+
+v1::Flaw& Flaws::Count(v1::FlawKind kind, uint64_t count) {
+  auto flaw = std::ranges::find(flaws_, kind, &v1::Flaw::kind);
+  if (flaw == flaws_.end()) {
+    flaw = flaws_.emplace(flaws_.end());
+    flaw->set_kind(kind);
+  }
+  flaw->set_count(kind == v1::FLAW_KIND_TRUNCATED ? 1 : flaw->count() + count);
+  return *flaw;
+}
+
+void Flaws::Add(v1::FlawKind kind, uint64_t offset, absl::string_view cause,
+                absl::string_view name) {
+  v1::Flaw& flaw = Count(kind, 1);
+  if (flaw.examples_size() >= kMaxExamples) return;
+  const std::string label = JsonString(ValidUtf8(name.substr(0, kMaxExampleNameBytes))) + ": ";
+  flaw.add_examples(absl::StrCat("byte ", offset, ": ", name.empty() ? "" : label, cause));
+}
+
+void Flaws::Add(std::span<const v1::Flaw> flaws) {
+  for (const v1::Flaw& other : flaws) {
+    v1::Flaw& flaw = Count(other.kind(), other.count());
+    for (const std::string& example : other.examples()) {
+      if (flaw.examples_size() < kMaxExamples) flaw.add_examples(example);
+    }
+  }
+}
+
+}  // namespace tacho::import
