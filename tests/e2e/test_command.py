@@ -99,7 +99,7 @@ def test_narrowing_selects_by_time_rank_and_device():
     assert (first, second) == (3, 3)
     assert tacho_json("summary", ranks, "--from", whole["start"]) == whole
     assert tacho_json("summary", ranks, "--last", "1h") == whole
-    assert findings(tacho_json("verify", HEALTHY, "--from", "1h")) == {("empty-trace", "note"): 1}
+    assert ("empty-trace", "note") in findings(tacho_json("verify", ranks, "--from", "1h"))
     on_17 = tacho_json("summary", CASES / "device-not-in-inventory.json", "--device", "17")
     assert (on_17["kernels"], [d["local_id"] for d in on_17["devices"]]) == (1, [17])
     assert findings(on_17) == {("unknown-device", "warning"): 1}

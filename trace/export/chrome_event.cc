@@ -74,8 +74,6 @@ ChromeEventWriter::Form ChromeEventWriter::FormOf(const Event& event) const {
   if (is_live_) {
     if (shape.kind != Kind::kOther)
       absl::StrAppend(&head, R"(,"kind":")", NameOf(shape.kind), "\"");
-    if (shape.phase == Phase::kCounter && event.track->device)
-      absl::StrAppend(&head, R"(,"device":)", *event.track->device);
     form.typed_args = TypedArgs(shape, *event.track);
     form.add_correlation = LacksCorrelationArg(shape);
   }

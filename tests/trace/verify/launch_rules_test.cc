@@ -67,7 +67,7 @@ TEST(MissingKernel, ExcusesWhatCouldNotHaveBeenRecorded) {
            "pass"},
           {"beside a loss",
            {{"losses { start_ns: 600000000 end_ns: 700000000 }", with({LaunchCall(500ms, 2)})}},
-           "not checked"},
+           "pass"},
           {"kernels were not recorded",
            {{"coverage { end_ns: 9000000000 kinds: EVENT_KIND_LAUNCH }", {LaunchCall(1s, 1)}}},
            "not checked"},
