@@ -65,6 +65,19 @@ absl::Status Client::WatchDevices(const std::string& job,
   return CallStreaming(*stubs_->profiler, &ProfilerStub::WatchDevices, request, receive);
 }
 
+absl::StatusOr<v1::ListProcessesResponse> Client::ListProcesses() const {
+  return CallUnary(*stubs_->profiler, &ProfilerStub::ListProcesses, v1::ListProcessesRequest(),
+                   kQuickCall);
+}
+
+absl::StatusOr<v1::SetLevelResponse> Client::SetLevel(const v1::SetLevelRequest& request) const {
+  return CallUnary(*stubs_->profiler, &ProfilerStub::SetLevel, request, kQuickCall);
+}
+
+absl::StatusOr<v1::CaptureResponse> Client::Capture(const v1::CaptureRequest& request) const {
+  return CallUnary(*stubs_->profiler, &ProfilerStub::Capture, request, kNoDeadline);
+}
+
 absl::StatusOr<v1::Verification> Client::Verify(const v1::Target& target) const {
   v1::VerifyRequest request;
   *request.mutable_target() = target;

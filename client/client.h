@@ -67,6 +67,10 @@ class Client {
   absl::Status WatchDevices(const std::string& job,
                             const Receiver<v1::WatchDevicesResponse>& receive) const;
 
+  absl::StatusOr<v1::ListProcessesResponse> ListProcesses() const;
+  absl::StatusOr<v1::SetLevelResponse> SetLevel(const v1::SetLevelRequest& request) const;
+  absl::StatusOr<v1::CaptureResponse> Capture(const v1::CaptureRequest& request) const;
+
   absl::StatusOr<v1::Verification> Verify(const v1::Target& target) const;
   absl::StatusOr<v1::Summary> Summarize(const v1::SummarizeRequest& request) const;
   absl::Status ReadBatches(const v1::Target& target,

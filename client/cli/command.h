@@ -25,6 +25,10 @@ Action DefineImport(CLI::App& command);
 Action DefineTrace(CLI::App& command);
 Action DefineVerify(CLI::App& command);
 Action DefineSummary(CLI::App& command);
+Action DefineRun(CLI::App& command);
+Action DefineCapture(CLI::App& command);
+Action DefineLevel(CLI::App& command);
+Action DefineDoctor(CLI::App& command);
 Action DefineRm(CLI::App& command);
 
 }  // namespace tacho::cli

@@ -16,16 +16,22 @@ constexpr auto kCommands = std::to_array<std::pair<const char*, Action (*)(CLI::
     {"verify", DefineVerify},
     {"summary", DefineSummary},
     {"trace", DefineTrace},
+    {"run", DefineRun},
+    {"capture", DefineCapture},
+    {"level", DefineLevel},
     {"import", DefineImport},
     {"jobs", DefineJobs},
     {"rm", DefineRm},
     {"devices", DefineDevices},
     {"status", DefineStatus},
+    {"doctor", DefineDoctor},
 });
 
 constexpr const char* kOverview = R"(Examples:
   tacho verify traces/                    Can these files be trusted? Needs no daemon.
   tacho trace traces/ -o merged.json.gz   All ranks in one file, for ui.perfetto.dev
+  tacho run -o t.json -- ./train.py       Record a CUDA program
+  tacho capture --last 30s -o slow.json   What a recorded job has just done
   tacho import --job run-17 traces/       Keep them in the daemon's store
   tacho summary run-17 --rank 0 --last 2s
 
@@ -38,7 +44,7 @@ int Complain(absl::string_view message, int status) {
 }
 
 int Main(int argc, char** argv) {
-  SessionOptions options;
+  SessionOptions options = {.arguments = {argv, argv + argc}};
   CLI::App app("A flight recorder for accelerators: one merged trace, and a verdict on it.",
                "tacho");
   app.set_version_flag("--version", "tacho " TACHO_VERSION);

@@ -21,7 +21,7 @@ const Client& Session::daemon() {
   return *daemon_;
 }
 
-absl::StatusOr<const Client*> Session::StartEmbedded() {
+absl::StatusOr<const Client*> Session::StartEmbedded(Embed purpose) {
   std::string dir = std::filesystem::temp_directory_path() / "tacho-XXXXXX";
   if (mkdtemp(dir.data()) == nullptr) {
     return absl::FailedPreconditionError(absl::StrCat("cannot make ", dir, ": ",
@@ -29,8 +29,9 @@ absl::StatusOr<const Client*> Session::StartEmbedded() {
                                                       "; name another folder in TMPDIR"));
   }
   embedded_dir_.emplace(dir);
-  TACHO_ASSIGN_OR_RETURN(embedded_server_,
-                         Server::Start({.store = {.directory = dir, .durable = false}}));
+  ServerOptions options = {.store = {.directory = dir, .durable = false}};
+  if (purpose == Embed::kRecording) options.runtime_dir = embedded_runtime_dir();
+  TACHO_ASSIGN_OR_RETURN(embedded_server_, Server::Start(options));
   return &embedded_.emplace(embedded_server_->InProcessChannel());
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/cli/cleanup.h"
 #include "client/client.h"
@@ -14,6 +15,8 @@ namespace tacho::cli {
 struct SessionOptions {
   std::string server;
   bool json = false;
+  // The whole command line.
+  std::vector<std::string> arguments;
 };
 
 // What one run of `tacho` talks to, and how it prints.
@@ -28,7 +31,14 @@ class Session {
   const Client& daemon();
 
   // The same services in this process, on a store that goes with the session. Call it at most once.
-  absl::StatusOr<const Client*> StartEmbedded();
+  // To record, they also get sockets, in embedded_runtime_dir().
+  enum class Embed : uint8_t { kFiles, kRecording };
+  absl::StatusOr<const Client*> StartEmbedded(Embed purpose = Embed::kFiles);
+  [[nodiscard]] std::filesystem::path embedded_runtime_dir() const {
+    return std::filesystem::absolute(embedded_dir_->path() / "run");
+  }
+
+  [[nodiscard]] const std::vector<std::string>& arguments() const { return options_.arguments; }
 
   [[nodiscard]] bool json() const { return options_.json; }
 

@@ -53,10 +53,15 @@ absl::StatusOr<int> ConnectToRecorder(const std::filesystem::path& runtime_dir) 
   return OpenRecordSocket(runtime_dir, connect);
 }
 
+absl::Status ProbeRecorder(const std::filesystem::path& runtime_dir) {
+  TACHO_ASSIGN_OR_RETURN(const int socket, ConnectToRecorder(runtime_dir));
+  close(socket);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<Recorder>> Recorder::Start(RecorderOptions options, Sink& sink) {
   const std::string path = options.runtime_dir / ring::kSocketName;
-  if (const absl::StatusOr<int> other = ConnectToRecorder(options.runtime_dir); other.ok()) {
-    close(*other);
+  if (ProbeRecorder(options.runtime_dir).ok()) {
     return absl::FailedPreconditionError(absl::StrCat(
         path, ": another tachod serves it; stop that, or choose another runtime folder"));
   }

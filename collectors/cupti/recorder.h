@@ -53,6 +53,7 @@ class Recorder {
   // Stores what the rings hold. The processes carry on, and connect to the next daemon.
   ~Recorder();
 
+  [[nodiscard]] const std::filesystem::path& runtime_dir() const { return options_.runtime_dir; }
   std::vector<ProcessState> Processes();
   // The last few, oldest first.
   std::vector<Refusal> Refusals();
@@ -92,5 +93,7 @@ class Recorder {
 
 // A socket connected to record.sock in `runtime_dir`, which the caller closes.
 absl::StatusOr<int> ConnectToRecorder(const std::filesystem::path& runtime_dir);
+// Whether this process could connect to one.
+absl::Status ProbeRecorder(const std::filesystem::path& runtime_dir);
 
 }  // namespace tacho::cupti

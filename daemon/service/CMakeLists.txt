@@ -4,4 +4,6 @@ tacho_library(tacho_service
           server.cc target_reader.cc
   PUBLIC tacho_store
   PRIVATE tacho_analyze tacho_export tacho_import tacho_grpc gRPC::grpc++_reflection spdlog::spdlog)
+target_sources(tacho_service PRIVATE capture.cc device_progress.cc recorder_view.cc)
+target_link_libraries(tacho_service PRIVATE tacho_recorder)
 target_compile_definitions(tacho_service PUBLIC TACHO_VERSION="${PROJECT_VERSION}")

@@ -4,8 +4,10 @@
 
 #include <thread>
 
+#include "daemon/service/capture.h"
 #include "daemon/service/catalog_view.h"
 #include "daemon/service/read_streams.h"
+#include "daemon/service/recorder_view.h"
 #include "daemon/service/rpc.h"
 #include "daemon/service/target_reader.h"
 #include "trace/analyze/summarize.h"
@@ -27,6 +29,11 @@ ProfilerService::ProfilerService(Store& store, StoreOptions options)
 
 void ProfilerService::AddCollector(std::function<v1::CollectorStatus()> describe) {
   collectors_.push_back(std::move(describe));
+}
+
+void ProfilerService::SetRecorder(cupti::Recorder& recorder) {
+  recorder_ = &recorder;
+  AddCollector([&recorder] { return DescribeRecorder(recorder); });
 }
 
 template <typename Read>
@@ -98,6 +105,29 @@ grpc::Status ProfilerService::DeleteJob(grpc::ServerContext* context,
   spdlog::info("deleted job '{}' for {}", request->job(), context->peer());
   *response->mutable_job() = *std::move(job);
   return grpc::Status::OK;
+}
+
+grpc::Status ProfilerService::ListProcesses(grpc::ServerContext* /*context*/,
+                                            const v1::ListProcessesRequest* /*request*/,
+                                            v1::ListProcessesResponse* response) {
+  if (recorder_ != nullptr) *response = tacho::ListProcesses(*recorder_);
+  return grpc::Status::OK;
+}
+
+grpc::Status ProfilerService::SetLevel(grpc::ServerContext* /*context*/,
+                                       const v1::SetLevelRequest* request,
+                                       v1::SetLevelResponse* response) {
+  if (recorder_ == nullptr) return {grpc::StatusCode::NOT_FOUND, "this daemon records nothing"};
+  return ToGrpc(tacho::SetLevel(*recorder_, *request, *response));
+}
+
+grpc::Status ProfilerService::Capture(grpc::ServerContext* context,
+                                      const v1::CaptureRequest* request,
+                                      v1::CaptureResponse* response) {
+  absl::StatusOr<v1::CaptureResponse> capture =
+      tacho::Capture(store_, recorder_, *request, [&] { return context->IsCancelled(); });
+  if (capture.ok()) *response = *std::move(capture);
+  return ToGrpc(capture.status());
 }
 
 grpc::Status ProfilerService::GetTrace(grpc::ServerContext* context,

@@ -9,6 +9,10 @@
 
 namespace tacho {
 
+namespace cupti {
+class Recorder;
+}
+
 // Borrows the store.
 class ProfilerService final : public v1::Profiler::Service {
  public:
@@ -17,6 +21,9 @@ class ProfilerService final : public v1::Profiler::Service {
   // Lists one of the daemon's own collectors in GetStatus. Call it before serving; `describe` is
   // then called on any thread.
   void AddCollector(std::function<v1::CollectorStatus()> describe);
+
+  // Call it before serving. Without one, there are no processes to list or to steer.
+  void SetRecorder(cupti::Recorder& recorder);
 
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
                          v1::GetStatusResponse* response) override;
@@ -30,6 +37,12 @@ class ProfilerService final : public v1::Profiler::Service {
                       v1::GetJobResponse* response) override;
   grpc::Status DeleteJob(grpc::ServerContext* context, const v1::DeleteJobRequest* request,
                          v1::DeleteJobResponse* response) override;
+  grpc::Status ListProcesses(grpc::ServerContext* context, const v1::ListProcessesRequest* request,
+                             v1::ListProcessesResponse* response) override;
+  grpc::Status SetLevel(grpc::ServerContext* context, const v1::SetLevelRequest* request,
+                        v1::SetLevelResponse* response) override;
+  grpc::Status Capture(grpc::ServerContext* context, const v1::CaptureRequest* request,
+                       v1::CaptureResponse* response) override;
   grpc::Status GetTrace(grpc::ServerContext* context, const v1::GetTraceRequest* request,
                         grpc::ServerWriter<v1::GetTraceResponse>* stream) override;
   grpc::Status ReadBatches(grpc::ServerContext* context, const v1::ReadBatchesRequest* request,
@@ -48,6 +61,7 @@ class ProfilerService final : public v1::Profiler::Service {
   Store& store_;
   StoreOptions options_;
   TraceTime started_;
+  cupti::Recorder* recorder_ = nullptr;
   std::vector<std::function<v1::CollectorStatus()>> collectors_;
 };
 

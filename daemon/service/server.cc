@@ -10,9 +10,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "collectors/cupti/recorder.h"
 #include "daemon/service/collector_service.h"
 #include "daemon/service/profiler_service.h"
 #include "daemon/service/runtime_dir.h"
+#include "trace/model/host.h"
 #include "trace/model/status.h"
 #include "trace/model/wire.h"
 
@@ -96,6 +98,7 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Serve(const std::vector<grpc::Serv
 struct Server::Parts {
   std::unique_ptr<Store> store;
   std::optional<RuntimeDir> runtime_dir;
+  std::unique_ptr<cupti::Recorder> recorder;
   std::unique_ptr<CollectorService> collector;
   std::unique_ptr<CollectorService> publish_only;
   std::unique_ptr<ProfilerService> profiler;
@@ -123,6 +126,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
       grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     });
     TACHO_ASSIGN_OR_RETURN(parts.runtime_dir, RuntimeDir::Claim(options.runtime_dir));
+    TACHO_ASSIGN_OR_RETURN(
+        parts.recorder,
+        cupti::Recorder::Start({.runtime_dir = options.runtime_dir, .host = HostName()},
+                               *parts.store));
+    parts.profiler->SetRecorder(*parts.recorder);
     parts.publish_only =
         std::make_unique<CollectorService>(*parts.store, CollectorService::Offer::kPublishOnly);
     std::vector<std::string> publish_address = {parts.runtime_dir->Address("publish.sock")};

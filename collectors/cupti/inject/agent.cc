@@ -16,10 +16,11 @@ constexpr int64_t kDefaultCpuPercent = 25;
 constexpr int64_t kExitPatience = 2 * kSecond;
 
 // In periods: how long an idle CUPTI is trusted to be ours, how long a capture waits for buffers,
-// and how long they may be held back when nobody asks, before they are taken by force.
+// how long a CUPTI that holds them back is trusted, and when they are taken although it answers.
 constexpr int kQuietPeriods = 2;
 constexpr int kSettlePeriods = 2;
 constexpr int kStalePeriods = 30;
+constexpr int kHungPeriods = 240;
 
 std::pair<ring::Level, ring::Cause> InitialLevel() {
   const char* name = Setting("TACHO_LEVEL");
@@ -106,20 +107,30 @@ void Agent::Run() {
   }
 }
 
-void Agent::RunPeriod() {
-  Receiver& receiver = tracer_.receiver();
+void Agent::FlushOnSchedule() {
+  const std::atomic<uint64_t>& callbacks = tracer_.receiver().signs().finished;
   const bool on = tracer_.state().level != ring::Level::kOff;
   const bool waiting = tracer_.waiting_for_buffer();
-  const bool quiet = on && !waiting && receiver.signs().finished == callbacks_seen_;
-  quiet_periods_ = quiet ? quiet_periods_ + 1 : 0;
-  // A job that hangs is often killed, so what it was waiting for must be taken while it lives.
-  const bool stale = waiting && stale_periods_ >= kStalePeriods;
+  quiet_periods_ = on && !waiting && callbacks == callbacks_seen_ ? quiet_periods_ + 1 : 0;
+  const bool quiet = quiet_periods_ > 0 && quiet_periods_ % kQuietPeriods == 0;
+  const bool stale = waiting && stale_periods_ > 0 && stale_periods_ % kStalePeriods == 0;
   const int64_t complete_before = tracer_.state().complete_until;
-  tracer_.Flush({.probe = stale || (quiet && quiet_periods_ % kQuietPeriods == 0), .force = stale});
+  callbacks_seen_ = callbacks;
+  tracer_.Flush({.probe = quiet || stale});
+  // Force tells a takeover from a long kernel, but costs that kernel its times, and ranks do wait
+  // minutes for a checkpoint. Yet a job that hangs is killed in the end, with its evidence.
+  if (stale && (callbacks == callbacks_seen_ || stale_periods_ >= kHungPeriods)) {
+    tracer_.Flush({.probe = true, .force = true});
+  }
   stale_periods_ = tracer_.state().complete_until == complete_before ? stale_periods_ + 1 : 0;
-  callbacks_seen_ = receiver.signs().finished;
+  callbacks_seen_ = callbacks;
+}
+
+void Agent::RunPeriod() {
+  FlushOnSchedule();
   ReportUsage();
 
+  Receiver& receiver = tracer_.receiver();
   const RecordCounts counts = receiver.counts();
   const std::optional<ring::Cause> trouble = governor_.Judge(
       {.elapsed = SteadyNow(),

@@ -30,6 +30,7 @@ class Agent {
  private:
   void Run();
   void RunPeriod();
+  void FlushOnSchedule();
   void Answer(uint32_t request);
   void Settle();
   void ChangeLevel(ring::Level level, ring::Cause cause);

@@ -34,7 +34,7 @@ constexpr const char* kAllReduce = "_Z36ncclDevKernel_AllReduce_Sum_f32_RINGPv";
 template <typename... Arguments>
 int CallInjection(const char* variable, const char* function, Arguments... arguments) {
   const char* path = getenv(variable);
-  void* library = path == nullptr ? nullptr : dlopen(path, RTLD_NOW);
+  void* library = path == nullptr || *path == '\0' ? nullptr : dlopen(path, RTLD_NOW);
   if (library == nullptr) return 0;
   return reinterpret_cast<int (*)(Arguments...)>(dlsym(library, function))(arguments...);
 }

@@ -34,6 +34,7 @@ using DeviceRecord = CUpti_ActivityDevice5;
 #endif
 
 struct Buffer {
+  std::thread::id owner;
   uint8_t* data = nullptr;
   size_t size = 0;
   size_t used = 0;
@@ -102,26 +103,30 @@ void DeliverFullBuffers() {
   }
 }
 
-// The caller holds the mutex.
+// The caller holds the mutex. Each thread has a buffer of its own, unless FAKE_CUPTI_ONE_BUFFER.
+Buffer& BufferWithRoom(size_t bytes) {
+  static const bool shared = getenv("FAKE_CUPTI_ONE_BUFFER") != nullptr;
+  const std::thread::id owner = shared ? std::thread::id() : std::this_thread::get_id();
+  for (Buffer& buffer : cupti.buffers) {
+    if (buffer.full || buffer.owner != owner) continue;
+    if (buffer.size - buffer.used >= bytes) return buffer;
+    buffer.full = true;
+    cupti.filled.notify_one();
+  }
+  Buffer& fresh = cupti.buffers.emplace_back(Buffer{.owner = owner});
+  size_t max_records = 0;
+  cupti.request(&fresh.data, &fresh.size, &max_records);
+  if (fresh.data == nullptr || reinterpret_cast<uintptr_t>(fresh.data) % 8 != 0) abort();
+  memset(fresh.data, 0, fresh.size);
+  return fresh;
+}
+
 template <typename Record>
-uint8_t* Append(const Record& record) {
-  if (!cupti.buffers.empty()) {
-    Buffer& last = cupti.buffers.back();
-    last.full = last.full || last.size - last.used < sizeof record;
-    if (last.full) cupti.filled.notify_one();
-  }
-  if (cupti.buffers.empty() || cupti.buffers.back().full) {
-    Buffer& fresh = cupti.buffers.emplace_back();
-    size_t max_records = 0;
-    cupti.request(&fresh.data, &fresh.size, &max_records);
-    if (fresh.data == nullptr || reinterpret_cast<uintptr_t>(fresh.data) % 8 != 0) abort();
-    memset(fresh.data, 0, fresh.size);
-  }
-  Buffer& buffer = cupti.buffers.back();
-  uint8_t* place = buffer.data + buffer.used;
-  memcpy(place, &record, sizeof record);
+Buffer& Append(const Record& record) {
+  Buffer& buffer = BufferWithRoom(sizeof record);
+  memcpy(buffer.data + buffer.used, &record, sizeof record);
   buffer.used += sizeof record;
-  return place;
+  return buffer;
 }
 
 template <typename Record>
@@ -145,8 +150,9 @@ void AddWork(Record record, const Work& work) {
     record.start = Now();
     record.end = record.start + 20;
   }
-  uint8_t* place = Append(record);
-  if (cupti.hung) cupti.buffers.back().unfinished.push_back(place + offsetof(Record, start));
+  Buffer& buffer = Append(record);
+  uint8_t* place = buffer.data + buffer.used - sizeof record;
+  if (cupti.hung) buffer.unfinished.push_back(place + offsetof(Record, start));
   ++cupti.produced;
 }
 

@@ -1,0 +1,96 @@
+#include <unistd.h>
+
+#include <iostream>
+#include <memory>
+
+#include "absl/strings/strip.h"
+#include "client/cli/command.h"
+#include "client/cli/inputs.h"
+#include "client/cli/process_check.h"
+#include "client/cli/recorder_setup.h"
+#include "client/cli/terminal.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+
+namespace tacho::cli {
+namespace {
+
+void AddItem(v1::Diagnosis& diagnosis, const std::string& subject, bool ok,
+             absl::string_view detail) {
+  v1::Diagnosis::Item& item = *diagnosis.add_items();
+  item.set_subject(subject);
+  item.set_ok(ok);
+  item.set_detail(AsUtf8(std::string(detail)));
+}
+
+void AddPathItem(v1::Diagnosis& diagnosis, const std::string& subject,
+                 const absl::StatusOr<std::filesystem::path>& path) {
+  AddItem(diagnosis, subject, path.ok(), path.ok() ? path->native() : path.status().message());
+}
+
+std::string WhyNoDaemon(const std::string& address) {
+  if (absl::string_view path = address; absl::ConsumePrefix(&path, "unix:") &&
+                                        access(std::string(path).c_str(), W_OK) != 0 &&
+                                        errno == EACCES) {
+    return absl::StrCat("you may not use ", path, "; join the group that owns it");
+  }
+  return absl::StrCat("none answers at ", address,
+                      "; start tachod, or name one with --server. `tacho run -o FILE` needs none");
+}
+
+void CheckProcesses(const std::vector<pid_t>& named, const v1::ListProcessesResponse& listed,
+                    v1::Diagnosis& diagnosis) {
+  const int before = diagnosis.items_size();
+  for (const pid_t pid : named.empty() ? FindCudaProcesses() : named) {
+    if (const v1::RecordedProcess* recorded = FindRecorded(pid, listed); recorded == nullptr) {
+      *diagnosis.add_items() = CheckUnrecorded(pid, listed);
+    } else if (!named.empty()) {
+      *diagnosis.add_items() = CheckRecorded(*recorded);
+    }
+  }
+  if (!named.empty()) return;
+  // The daemon also knows those of other users and containers.
+  for (const v1::RecordedProcess& process : listed.processes()) {
+    *diagnosis.add_items() = CheckRecorded(process);
+  }
+  for (const v1::RefusedProcess& refused : listed.refused()) {
+    AddItem(
+        diagnosis, absl::StrCat("pid ", refused.pid(), " of uid ", refused.uid()), false,
+        absl::StrCat("refused at ", FormatTime(TimeAt(refused.time_ns())), ": ", refused.reason()));
+  }
+  if (diagnosis.items_size() == before) {
+    AddItem(diagnosis, "processes", true, "none that you may look at uses CUDA");
+  }
+}
+
+void PrintDiagnosis(const v1::Diagnosis& diagnosis) {
+  for (const v1::Diagnosis::Item& item : diagnosis.items()) {
+    std::cout << (item.ok() ? Styled("ok      ", Style::kGood) : Styled("problem ", Style::kBad))
+              << Printable(item.subject()) << "\n";
+    PrintParagraph(Printable(item.detail()), 8);
+  }
+}
+
+}  // namespace
+
+Action DefineDoctor(CLI::App& command) {
+  const auto pids = std::make_shared<std::vector<pid_t>>();
+  command.description("Say why a process is not recorded, and what to do");
+  command.add_option("PID", *pids, "Default: every process that uses CUDA")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("");
+  command.footer("Examples:\n  tacho doctor\n  tacho doctor 4120");
+  return [pids](Session& session) -> absl::StatusOr<int> {
+    v1::Diagnosis diagnosis;
+    AddPathItem(diagnosis, "library", FindRecorderLibrary());
+    const absl::StatusOr<v1::ListProcessesResponse> listed = session.daemon().ListProcesses();
+    AddItem(diagnosis, "daemon", listed.ok(),
+            listed.ok() ? session.address() : WhyNoDaemon(session.address()));
+    if (listed.ok()) AddPathItem(diagnosis, "runtime folder", FindRecorderFolder(session, *listed));
+    CheckProcesses(*pids, listed.value_or(v1::ListProcessesResponse()), diagnosis);
+    session.Print(diagnosis, [&] { PrintDiagnosis(diagnosis); });
+    return listed.ok() ? kExitDone : kExitNoDaemon;
+  };
+}
+
+}  // namespace tacho::cli

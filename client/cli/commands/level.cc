@@ -1,0 +1,63 @@
+#include <iostream>
+#include <memory>
+
+#include "client/cli/command.h"
+#include "client/cli/inputs.h"
+#include "client/cli/recorder_setup.h"
+#include "client/cli/terminal.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+
+namespace tacho::cli {
+namespace {
+
+void PrintLevels(const v1::SetLevelRequest& request, const v1::SetLevelResponse& response) {
+  const auto changed =
+      std::ranges::count(response.processes(), request.level(), &v1::RecordedProcess::level);
+  std::cout << Printable(request.job()) << ": " << changed << " of "
+            << Counted(response.processes_size() + response.unanswered_size(), "process")
+            << " at level " << LevelName(request.level()) << "\n";
+  for (const v1::RecordedProcess& process : response.processes()) {
+    if (!process.has_problem()) continue;
+    PrintParagraph(Printable(absl::StrCat(process.name(), " is at level ",
+                                          LevelName(process.level()), ": ", process.problem())),
+                   2);
+  }
+  for (const v1::RecordedProcess& process : response.unanswered()) {
+    PrintParagraph(Printable(process.name()) + " did not answer; it changes when it runs again", 2);
+  }
+}
+
+}  // namespace
+
+Action DefineLevel(CLI::App& command) {
+  struct Flags {
+    std::string job;
+    std::string level;
+  };
+  const auto flags = std::make_shared<Flags>();
+  command.description("Change what a running job records");
+  command.add_option("JOB", flags->job, "The job's name")->required()->type_name("");
+  command.add_option("LEVEL", flags->level, "See below")
+      ->required()
+      ->check(IsLevelName())
+      ->type_name("");
+  command.footer(R"(Levels:
+  off       nothing from CUDA
+  graphs    kernels, copies and fills; a launch of a CUDA graph is one slice
+  kernels   each node of a graph too (the default)
+  full      launch calls with their results, synchronisation and NVTX too
+
+Example:
+  tacho level run-17 full && tacho capture run-17 --for 5s -o step.json)");
+  return [flags](Session& session) -> absl::StatusOr<int> {
+    v1::SetLevelRequest request;
+    request.set_job(AsUtf8(flags->job));
+    request.set_level(LevelNamed(flags->level));
+    TACHO_ASSIGN_OR_RETURN(const v1::SetLevelResponse response, session.daemon().SetLevel(request));
+    session.Print(response, [&] { PrintLevels(request, response); });
+    return kExitDone;
+  };
+}
+
+}  // namespace tacho::cli

@@ -1,0 +1,233 @@
+#include <unistd.h>
+
+#include <iostream>
+#include <memory>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "client/cli/child_process.h"
+#include "client/cli/command.h"
+#include "client/cli/inputs.h"
+#include "client/cli/recorder_setup.h"
+#include "client/cli/terminal.h"
+#include "client/cli/trace_file.h"
+#include "collectors/cupti/identity.h"
+#include "trace/model/host.h"
+#include "trace/model/source.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+
+namespace tacho::cli {
+namespace {
+
+// As a shell has them.
+constexpr int kExitCannotExecute = 126;
+constexpr int kExitNoSuchCommand = 127;
+
+struct RunFlags {
+  std::string job;
+  std::string level;
+  std::string output;
+  std::vector<std::string> command;
+};
+
+// Where a run is recorded.
+struct RunDaemon {
+  const Client* client = nullptr;
+  std::filesystem::path runtime_dir;
+  bool embedded = false;
+};
+
+// Standard output is the command's.
+void Remark(absl::string_view message) { std::cerr << "tacho: " << Printable(message) << "\n"; }
+
+// The name that the daemon would give this process, so that `srun tacho run` makes one job.
+absl::StatusOr<std::string> JobOfRun(const RunFlags& flags) {
+  if (!flags.job.empty()) {
+    const std::string job = AsUtf8(flags.job);
+    TACHO_RETURN_IF_ERROR(ValidateJobName(job));
+    if (job != kHostJob) return job;
+    return absl::InvalidArgumentError("the job 'host' is the daemon's own; choose another name");
+  }
+  cupti::Settings settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    settings.insert(std::pair<std::string, std::string>(
+        absl::StrSplit(AsUtf8(*entry), absl::MaxSplits('=', 1))));
+  }
+  settings[ring::kProgramKey] = AsUtf8(std::filesystem::path(flags.command[0]).filename());
+  return cupti::IdentifyProcess({.pid = getpid(), .parent_pid = getppid()}, settings).job();
+}
+
+absl::StatusOr<RunDaemon> ChooseRunDaemon(Session& session) {
+  if (const auto listed = session.daemon().ListProcesses(); listed.ok()) {
+    const absl::StatusOr<std::filesystem::path> folder = FindRecorderFolder(session, *listed);
+    if (folder.ok()) return RunDaemon{.client = &session.daemon(), .runtime_dir = *folder};
+    Remark(absl::StrCat(folder.status().message(), "; recording without it"));
+  }
+  TACHO_ASSIGN_OR_RETURN(const Client* client, session.StartEmbedded(Session::Embed::kRecording));
+  return RunDaemon{
+      .client = client, .runtime_dir = session.embedded_runtime_dir(), .embedded = true};
+}
+
+// Without the library, or with another tool in its place, the command runs all the same.
+absl::StatusOr<std::vector<std::string>> InjectionSettings() {
+  TACHO_ASSIGN_OR_RETURN(const std::filesystem::path library, FindRecorderLibrary());
+  const auto other_tool = [](const char* variable) {
+    const std::filesystem::path path = EnvironmentVariable(variable);
+    return !path.empty() && path.filename() != kRecorderLibrary;
+  };
+  if (other_tool("CUDA_INJECTION64_PATH")) {
+    return absl::FailedPreconditionError(
+        "CUDA_INJECTION64_PATH names another tool, and CUDA loads only one; unset it");
+  }
+  std::vector<std::string> settings = {"CUDA_INJECTION64_PATH=" + library.string()};
+  if (!other_tool("NVTX_INJECTION64_PATH")) {
+    settings.push_back("NVTX_INJECTION64_PATH=" + library.string());
+  }
+  return settings;
+}
+
+// Waits until all is stored, and keeps the processes that are not in `earlier`.
+absl::StatusOr<v1::CaptureResponse> CollectRun(const Client& client, const std::string& job,
+                                               const std::set<std::string>& earlier) {
+  v1::CaptureRequest request;
+  request.set_job(job);
+  absl::StatusOr<v1::CaptureResponse> capture = client.Capture(request);
+  if (absl::IsNotFound(capture.status())) capture = v1::CaptureResponse();
+  TACHO_RETURN_IF_ERROR(capture.status());
+  capture->set_job(job);
+  auto& ranks = *capture->mutable_ranks();
+  ranks.erase(std::remove_if(ranks.begin(), ranks.end(),
+                             [&](const auto& rank) { return earlier.contains(rank.source()); }),
+              ranks.end());
+  return capture;
+}
+
+void RemarkOnRun(const v1::CaptureResponse& capture, const RunDaemon& daemon, bool has_output) {
+  const std::string processes = Counted(capture.ranks_size() + capture.ranks_left_out(), "process");
+  if (!daemon.embedded) {
+    Remark(absl::StrCat("recorded ", processes, " as job ", capture.job()));
+  } else if (!has_output) {
+    Remark(absl::StrCat(processes, " used CUDA, but nothing is kept without -o FILE or a tachod"));
+  }
+  std::set<std::string> told;
+  for (const v1::CapturedRank& rank : capture.ranks()) {
+    if (rank.has_problem() && told.insert(rank.problem()).second) {
+      Remark(absl::StrCat(rank.name(), ": ", rank.problem()));
+    }
+  }
+}
+
+// One run, from before its command starts until its trace is written.
+class RecordedRun {
+ public:
+  RecordedRun(Session& session, const RunFlags& flags) : session_(session), flags_(flags) {}
+
+  absl::StatusOr<int> Run() {
+    TACHO_RETURN_IF_ERROR(Prepare());
+    const absl::StatusOr<int> status = RunChild(flags_.command, settings_);
+    if (!status.ok()) {
+      Remark(status.status().message());
+      return absl::IsNotFound(status.status()) ? kExitNoSuchCommand : kExitCannotExecute;
+    }
+    const absl::Status reported = Report();
+    if (reported.ok()) return *status;
+    Remark(absl::StrCat("the command has ended, but its recording could not be read: ",
+                        reported.message()));
+    return *status == 0 && file_ ? kExitRefused : *status;
+  }
+
+ private:
+  absl::Status Prepare() {
+    TACHO_ASSIGN_OR_RETURN(job_, JobOfRun(flags_));
+    if (!flags_.output.empty()) {
+      TACHO_ASSIGN_OR_RETURN(file_, TraceFile::Create(flags_.output));
+    }
+    TACHO_ASSIGN_OR_RETURN(daemon_, ChooseRunDaemon(session_));
+    if (const auto known = daemon_.client->GetJob(job_); known.ok()) {
+      for (const v1::Source& source : known->sources()) earlier_sources_.insert(source.id());
+    }
+    const absl::StatusOr<std::vector<std::string>> injection = InjectionSettings();
+    injected_ = injection.ok();
+    if (!injected_) Remark(absl::StrCat("not recording: ", injection.status().message()));
+    settings_ = injection.value_or(std::vector<std::string>());
+    settings_.push_back("TACHO_JOB=" + job_);
+    settings_.push_back("TACHO_RUNTIME_DIR=" + daemon_.runtime_dir.string());
+    if (!flags_.level.empty()) settings_.push_back("TACHO_LEVEL=" + flags_.level);
+    started_ = SystemClock().Now();
+    return absl::OkStatus();
+  }
+
+  absl::Status Report() {
+    TACHO_ASSIGN_OR_RETURN(v1::CaptureResponse capture,
+                           CollectRun(*daemon_.client, job_, earlier_sources_));
+    capture.set_start_ns(ToNs(started_));
+    capture.set_end_ns(ToNs(SystemClock().Now()));
+    std::optional<v1::Verification> verification;
+    if (!capture.ranks().empty()) {
+      RemarkOnRun(capture, daemon_, file_.has_value());
+      if (file_) {
+        TACHO_ASSIGN_OR_RETURN(verification, WriteTrace());
+      }
+    } else if (injected_) {
+      Remark(absl::StrCat("nothing used CUDA, so nothing was recorded",
+                          file_ ? " and no trace was written" : ""));
+    }
+    if (session_.json()) PrintCaptureJson(capture, verification);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::Verification> WriteTrace() {
+    v1::Target target;
+    target.set_job(job_);
+    if (!earlier_sources_.empty()) target.mutable_since()->set_absolute_ns(ToNs(started_));
+    TACHO_ASSIGN_OR_RETURN(v1::Verification verification, file_->Fetch(*daemon_.client, target));
+    for (const v1::Finding& finding : verification.findings()) {
+      if (finding.severity() != v1::SEVERITY_NOTE) {
+        Remark(absl::StrCat(finding.rule(), ": ", finding.message()));
+      }
+    }
+    return verification;
+  }
+
+  Session& session_;
+  const RunFlags& flags_;
+  std::string job_;
+  std::optional<TraceFile> file_;
+  RunDaemon daemon_;
+  std::set<std::string> earlier_sources_;
+  bool injected_ = false;
+  std::vector<std::string> settings_;
+  TraceTime started_;
+};
+
+}  // namespace
+
+Action DefineRun(CLI::App& command) {
+  const auto flags = std::make_shared<RunFlags>();
+  command.description("Run a command, and record what it and its children do with CUDA");
+  command.add_option("--job", flags->job, "Default: the launcher's job, or the command and a pid")
+      ->type_name("NAME");
+  command.add_option("--level", flags->level, "Default: TACHO_LEVEL, or kernels")
+      ->check(IsLevelName())
+      ->type_name("");
+  command.add_option("-o,--output", flags->output, "Write its trace when it ends")
+      ->type_name("FILE");
+  const CLI::Option* words =
+      command.add_option("COMMAND", flags->command, "After --")->required()->type_name("");
+  command.positionals_at_end();
+  command.footer(R"(It exits with the command's status, and needs no daemon.
+
+Examples:
+  tacho run -o train.json.gz -- python3 train.py
+  tacho run --job run-17 --level full -- torchrun --nproc-per-node 8 train.py)");
+  return [flags, words, &command](Session& session) {
+    // CLI11 splits a word that looks like a list, such as [a,b], so take them as they were typed.
+    const std::vector<std::string>& typed = session.arguments();
+    flags->command.assign(typed.end() - std::ranges::count(command.parse_order(), words),
+                          typed.end());
+    return RecordedRun(session, *flags).Run();
+  };
+}
+
+}  // namespace tacho::cli

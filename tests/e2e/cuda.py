@@ -1,0 +1,104 @@
+"""Runs fake_cuda (tests/collectors/cupti/fake) with the real libtacho_cupti.so inside it."""
+import collections
+import subprocess
+
+import api
+import pytest
+from harness import BUILD, ENV, wait_until
+from tacho.v1 import kind_pb2, profiler_pb2, source_pb2
+
+LIBRARY = BUILD / "lib" / "libtacho_cupti.so"
+FAKE_CUDA = BUILD / "tests" / "bin" / "fake_cuda"
+needs_cupti = pytest.mark.skipif(not LIBRARY.exists(), reason="built without CUPTI's headers")
+
+LIVE = source_pb2.SOURCE_STATE_LIVE
+COMPLETE = source_pb2.SOURCE_STATE_COMPLETE
+ABRUPT = source_pb2.SOURCE_STATE_ENDED_ABRUPTLY
+
+# Short periods keep tests quick, and a busy test machine must not look like a costly recorder.
+QUICK = {"TACHO_FLUSH_MS": "40", "TACHO_CPU_PERCENT": "1000"}
+
+
+def recorded_env(daemon, **settings):
+    return ENV | QUICK | {"CUDA_INJECTION64_PATH": str(LIBRARY), "TACHO_JOB": "job",
+                          "TACHO_RUNTIME_DIR": str(daemon.runtime_dir)} | settings
+
+
+def run_program(daemon, steps, status=0, before=(), **settings):
+    """Returns the numbers that it printed, the last of which is the events that it produced."""
+    run = subprocess.run([*before, FAKE_CUDA, *steps.split()], env=recorded_env(daemon, **settings),
+                         capture_output=True, text=True, timeout=60)
+    assert (run.returncode, run.stderr) == (status, "")
+    return [int(line) for line in run.stdout.split()]
+
+
+class Program:
+    """A fake_cuda that takes its steps as it is told."""
+
+    def __init__(self, daemon, **settings):
+        self.process = subprocess.Popen([FAKE_CUDA, "-"], env=recorded_env(daemon, **settings),
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.do("")
+
+    def do(self, steps):
+        """Returns the events produced so far."""
+        print(steps, file=self.process.stdin, flush=True)
+        return int(self.process.stdout.readline())
+
+    def end(self):
+        output, _ = self.process.communicate(timeout=30)
+        assert self.process.returncode == 0
+        return int(output.split()[-1])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.wait()
+
+
+def sources(daemon, job="job"):
+    stub = api.profiler(daemon)
+    if job not in [j.name for j in stub.ListJobs(profiler_pb2.ListJobsRequest()).jobs]:
+        return []
+    return list(stub.GetJob(profiler_pb2.GetJobRequest(job=job)).sources)
+
+
+def source_when(daemon, condition, job="job"):
+    """Waits until the job's one source meets the condition."""
+    [source] = wait_until(lambda: [s for s in sources(daemon, job) if condition(s)])
+    return source
+
+
+def ended_source(daemon, state=COMPLETE, job="job"):
+    return source_when(daemon, lambda source: source.state == state, job)
+
+
+def batches(daemon, job="job"):
+    request = profiler_pb2.ReadBatchesRequest(target=profiler_pb2.Target(job=job))
+    return [response.batch for response in api.profiler(daemon).ReadBatches(request)]
+
+
+def kind_name(kind):
+    return kind_pb2.EventKind.Name(kind).removeprefix("EVENT_KIND_").lower()
+
+
+def kinds(daemon, job="job"):
+    """How many events of each kind came from CUPTI."""
+    counts = collections.Counter()
+    for batch in batches(daemon, job):
+        counts.update(batch.kind)
+    return {kind_name(k): n for k, n in counts.items() if k != kind_pb2.EVENT_KIND_READING}
+
+
+def stored(daemon, job="job"):
+    return sum(kinds(daemon, job).values())
+
+
+def dropped(source):
+    return sum(loss.count for loss in source.losses)
+
+
+def last_reason(source):
+    return source.coverage[-1].reason if source.coverage else ""
