@@ -28,10 +28,9 @@ bool KeyIs(const char* key, const char (&name)[N]) {
 }
 
 [[gnu::always_inline]] inline absl::string_view TokenOf(ondemand::value& value) {
-  const std::string_view token = value.raw_json_token();
-  size_t size = token.size();
-  while (size > 1 && IsJsonSpace(token[size - 1])) --size;
-  return {token.data(), size};
+  std::string_view token = value.raw_json_token();
+  while (token.size() > 1 && IsJsonSpace(token.back())) token.remove_suffix(1);
+  return {token.data(), token.size()};
 }
 
 // CanonicalInteger, with a short cut for what nearly all are.

@@ -1,11 +1,11 @@
 #include "trace/import/header.h"
 
 #include <algorithm>
-#include <array>
 
 #include "absl/strings/match.h"
 #include "trace/import/limits.h"
 #include "trace/import/mend.h"
+#include "trace/model/json_text.h"
 #include "trace/model/status.h"
 
 namespace tacho::import {
@@ -15,7 +15,7 @@ constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr size_t kMaxMembers = 100'000;
 
 // What a file is that does not start as a JSON object or array does.
-absl::string_view DescribeNonJson(absl::string_view text) {
+std::string DescribeNonJson(absl::string_view text) {
   const absl::string_view start = text.substr(0, 512);
   const auto is_wide = [&](size_t high) {
     return start.size() > 3 && start[high] == '\0' && start[high + 2] == '\0' &&
@@ -36,7 +36,10 @@ absl::string_view DescribeNonJson(absl::string_view text) {
   if (std::ranges::any_of(start, is_binary)) {
     return "it is binary data, not JSON; export the trace as Chrome JSON";
   }
-  return "it is text, but not a JSON object or array; export the trace as Chrome JSON";
+  absl::string_view first_line = text.substr(PastSpace(text, 0), 40);
+  first_line = first_line.substr(0, first_line.find_first_of("\r\n"));
+  return absl::StrCat("it is text that starts with ", JsonString(ValidUtf8(first_line)),
+                      ", not with the { or [ of JSON; give a trace in Chrome's JSON format");
 }
 
 }  // namespace

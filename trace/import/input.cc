@@ -47,12 +47,13 @@ class GzipDecoder final : public Decoder {
     state_.next_out = reinterpret_cast<uint8_t*>(out.data());
     state_.avail_out = static_cast<uint32_t>(out.size());
     const int result = Step();
-    in.remove_prefix(offered - state_.avail_in);
-    if (result < 0) {
+    // After an error, ISA-L may say that more input is left than it was offered.
+    if (result < 0 || state_.avail_in > offered) {
       return absl::InvalidArgumentError(result == ISAL_INCORRECT_CHECKSUM
                                             ? "gzip data fails its checksum"
                                             : "gzip data is damaged");
     }
+    in.remove_prefix(offered - state_.avail_in);
     return out.size() - state_.avail_out;
   }
 

@@ -26,7 +26,11 @@ absl::string_view TakeDigits(const char*& at, const char* end) {
 
 std::optional<Decimal> SplitDecimal(absl::string_view text) {
   const char* at = text.begin();
-  const auto take = [&](char c) { return at != text.end() && *at == c && (++at, true); };
+  const auto take = [&](char c) {
+    const bool there = at != text.end() && *at == c;
+    if (there) ++at;
+    return there;
+  };
   Decimal number;
   number.negative = take('-');
   number.whole = TakeDigits(at, text.end());

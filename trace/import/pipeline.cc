@@ -96,7 +96,7 @@ class Pipeline {
       if (failed_) return false;
     }
     // An error waits its turn too, so that the first in the file is the one reported.
-    if (!Check(status.ok() ? InOrder(std::move(parsed), worker) : status)) return false;
+    if (!Check(status) || !Check(InOrder(parsed, worker))) return false;
     {
       const std::lock_guard lock(order_mutex_);
       ++turn_;
@@ -114,7 +114,7 @@ class Pipeline {
     return false;
   }
 
-  absl::Status InOrder(std::optional<ParsedBlock> parsed, Worker& worker) {
+  absl::Status InOrder(std::optional<ParsedBlock>& parsed, Worker& worker) {
     Block& block = worker.block;
     worker.rows.clear();
     if (closed_) {

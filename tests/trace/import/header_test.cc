@@ -70,7 +70,7 @@ TEST(Header, SaysWhatAForeignFileIs) {
   const std::pair<std::string, const char*> kCases[] = {
       {"", "is empty"},
       {" \n", "is empty"},
-      {"HloModule jit_step", "is text"},
+      {"HloModule jit_step\n{", R"(text that starts with "HloModule jit_step",)"},
       {"[INFO] started", "not a JSON array of events"},
       {"{not json}", "not JSON at byte 1"},
       {R"({"results":[]})", "no traceEvents"},

@@ -2,6 +2,7 @@
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
+#include "tests/support/files.h"
 #include "tests/support/status.h"
 #include "tests/trace/import/imported.h"
 #include "trace/import/limits.h"
@@ -83,6 +84,24 @@ TEST(Input, DamagedCompressionIsAnError) {
   EXPECT_THAT(TryImport(gzip), FailsWith(absl::StatusCode::kInvalidArgument, "checksum"));
   EXPECT_THAT(TryImport(Zstd(NumberedSlices(50)) + "and then some text"),
               FailsWith(absl::StatusCode::kInvalidArgument, "zstd data cannot be read"));
+}
+
+TEST(Input, NoFlippedGzipByteGivesOtherEvents) {
+  const std::string gzip = Gzip(NumberedSlices(20));
+  const std::vector<std::string> lines = Import(gzip).Lines();
+  for (size_t at = 0; at < gzip.size(); ++at) {
+    std::string damaged = gzip;
+    damaged[at] = static_cast<char>(~damaged[at]);
+    const absl::StatusOr<Imported> imported = TryImport(damaged, {.piece_bytes = 3});
+    if (imported.ok() && imported->Flaws(v1::FLAW_KIND_TRUNCATED) == 0) {
+      EXPECT_EQ(imported->Lines(), lines) << at;
+    }
+  }
+  const std::string bad_symbol = ReadFile(TestData("../fuzz/seeds/bad-symbol.json.gz"));
+  for (size_t piece_bytes = 1; piece_bytes < 100; ++piece_bytes) {
+    EXPECT_THAT(TryImport(bad_symbol, {.piece_bytes = piece_bytes}),
+                FailsWith(absl::StatusCode::kInvalidArgument, "gzip data is damaged"));
+  }
 }
 
 TEST(Input, ExpansionHasALimit) {

@@ -58,7 +58,8 @@ TEST(Sequencer, DropsOnlyTimesThatCannotBeTrue) {
     const std::string events =
         absl::StrCat(R"("traceEvents":[{"ph":"X","name":"a",)", c.times, "}]");
     const std::string base = absl::StrCat(R"("baseTimeNanoseconds":)", c.base);
-    for (const std::string& members : {events + "," + base, base + "," + events}) {
+    for (const std::string& members :
+         {absl::StrCat(events, ",", base), absl::StrCat(base, ",", events)}) {
       const Imported imported = Import("{" + members + "}");
       ASSERT_EQ(imported.Flaws(v1::FLAW_KIND_INVALID_TIME), c.cause != nullptr) << members;
       EXPECT_EQ(imported.events().size(), c.cause == nullptr) << members;
