@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <string>
+#include <memory>
 
 #include "absl/strings/string_view.h"
 
@@ -29,17 +29,48 @@ void StoreFixed(T value, char* to) {
 constexpr uint64_t ZigZag(uint64_t value) { return (value << 1) ^ (0 - (value >> 63)); }
 constexpr uint64_t UnZigZag(uint64_t code) { return (code >> 1) ^ (0 - (code & 1)); }
 
-inline void PutVarint(uint64_t value, std::string& out) {
-  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
-  out.push_back(static_cast<char>(value));
-}
+// Here and below, rare paths stay out of line, so that the loops over events can inline the rest.
+class ByteSink {
+ public:
+  void Varint(uint64_t value) {
+    char* at = Room(kMaxVarintBytes);
+    char* const first = at;
+    for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
+    *at++ = static_cast<char>(value);
+    size_ += at - first;
+  }
 
-inline void PutSigned(int64_t value, std::string& out) { PutVarint(ZigZag(value), out); }
+  void Signed(int64_t value) { Varint(ZigZag(value)); }
 
-inline void PutSized(absl::string_view bytes, std::string& out) {
-  PutVarint(bytes.size(), out);
-  out.append(bytes.data(), bytes.size());
-}
+  void Bytes(absl::string_view bytes) { size_ += bytes.copy(Room(bytes.size()), bytes.size()); }
+
+  void Sized(absl::string_view bytes) {
+    Varint(bytes.size());
+    Bytes(bytes);
+  }
+
+  [[nodiscard]] absl::string_view bytes() const { return {buffer_.get(), size_}; }
+
+ private:
+  static constexpr size_t kMaxVarintBytes = 10;
+
+  char* Room(size_t count) {
+    if (capacity_ - size_ < count) [[unlikely]]
+      Grow(count);
+    return buffer_.get() + size_;
+  }
+
+  [[gnu::noinline]] void Grow(size_t count) {
+    capacity_ = 2 * size_ + count + 256;
+    auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
+    bytes().copy(larger.get(), size_);
+    buffer_ = std::move(larger);
+  }
+
+  std::unique_ptr<char[]> buffer_;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+};
 
 class ByteCursor {
  public:
@@ -50,13 +81,7 @@ class ByteCursor {
     if (at_ != end_ && static_cast<uint8_t>(*at_) < 0x80) [[likely]] {
       return static_cast<uint8_t>(*at_++);
     }
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64 && at_ != end_; shift += 7) {
-      const auto byte = static_cast<uint8_t>(*at_++);
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
-    }
-    return Fail();
+    return LongVarint();
   }
 
   int64_t Signed() { return static_cast<int64_t>(UnZigZag(Varint())); }
@@ -86,6 +111,16 @@ class ByteCursor {
   [[nodiscard]] bool finished() const { return !failed_ && at_ == end_; }
 
  private:
+  [[gnu::noinline]] uint64_t LongVarint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64 && at_ != end_; shift += 7) {
+      const auto byte = static_cast<uint8_t>(*at_++);
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    return Fail();
+  }
+
   const char* at_ = nullptr;
   const char* end_ = nullptr;
   bool failed_ = false;
@@ -100,13 +135,13 @@ inline constexpr int kLowBitsPadding = 8;
 
 class LowBitsWriter {
  public:
-  void Put(uint64_t value, std::string& magnitudes) {
+  void Put(uint64_t value, ByteSink& magnitudes) {
     if (value < kExactMagnitudes) {
-      magnitudes.push_back(static_cast<char>(value));
+      magnitudes.Varint(value);
       return;
     }
     const int count = static_cast<int>(std::bit_width(value)) - 2;
-    magnitudes.push_back(static_cast<char>(2 * count + (value >> count)));
+    magnitudes.Varint(2 * count + (value >> count));
     const uint64_t low = value & ((uint64_t{1} << count) - 1);
     word_ |= low << used_;
     used_ += count;
@@ -118,16 +153,17 @@ class LowBitsWriter {
   }
 
   // Padded, so that a reader can load whole words.
-  std::string Finish() && {
+  ByteSink Finish() && {
     AppendWord((used_ + 7) / 8);
-    bytes_.append(kLowBitsPadding, '\0');
+    word_ = 0;
+    AppendWord(kLowBitsPadding);
     return std::move(bytes_);
   }
 
  private:
-  void AppendWord(size_t size) { bytes_.append(reinterpret_cast<const char*>(&word_), size); }
+  void AppendWord(size_t size) { bytes_.Bytes({reinterpret_cast<const char*>(&word_), size}); }
 
-  std::string bytes_;
+  ByteSink bytes_;
   uint64_t word_ = 0;
   int used_ = 0;
 };

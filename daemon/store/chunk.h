@@ -18,8 +18,6 @@ inline constexpr size_t kMaxChunkEvents = 1 << 16;
 enum class ChunkClass : uint8_t { kTimeless, kLandmark, kLong, kDevice, kCall, kHost };
 inline constexpr size_t kChunkClasses = 6;
 
-ChunkClass ClassOf(const Event& event);
-
 // What is known of a chunk without reading it.
 struct ChunkInfo {
   uint64_t offset = 0;
@@ -40,7 +38,8 @@ struct EncodedChunk {
 };
 
 // An event's place in the stored order: that of ReadsBefore, and then by `tie`, which counts the
-// events of its batch that came before it with the same start and duration.
+// events of its batch that came before it with the same start and duration (but is 0 for a timeless
+// event).
 struct Place {
   TraceTime start;
   Nanos duration{0};
@@ -61,9 +60,9 @@ using PlacedEvents = std::span<const PlacedEvent>;
 using EventsByClass = std::array<std::vector<PlacedEvent>, kChunkClasses>;
 
 // Stable, and quick for events that are nearly in order.
-void SortByPlace(std::vector<PlacedEvent>& events);
+void SortByPlace(std::span<PlacedEvent> events);
 
-// Each class is sorted. INVALID_ARGUMENT for a time that no valid event has.
+// Each class keeps the order of the batch. INVALID_ARGUMENT for a time that no valid event has.
 absl::StatusOr<EventsByClass> PlaceBatch(Events batch);
 
 }  // namespace tacho

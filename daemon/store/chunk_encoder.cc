@@ -36,6 +36,34 @@ class Renumbering {
   uint32_t count_ = 0;
 };
 
+// The longest unit that all times so far are whole multiples of. It divides by multiplying with its
+// inverse modulo 2^64, as a division would cost more than the rest of an event's times.
+class Tick {
+ public:
+  void Fit(Nanos time) {
+    if (ns_ != 0 && Count(time) <= max_count_) return;
+    ns_ = std::gcd<uint64_t, uint64_t>(ns_, time.count());
+    if (ns_ == 0) return;
+    max_count_ = std::numeric_limits<uint64_t>::max() / ns_;
+    twos_ = std::countr_zero(ns_);
+    const uint64_t odd = ns_ >> twos_;
+    // Newton's method: each round doubles the bits that are right.
+    for (inverse_ = odd; odd * inverse_ != 1;) inverse_ *= 2 - odd * inverse_;
+  }
+
+  // Above `max_count_` unless `time` is a multiple.
+  [[nodiscard]] uint64_t Count(Nanos time) const {
+    return std::rotr(time.count() * inverse_, twos_);
+  }
+  [[nodiscard]] uint64_t ns() const { return std::max<uint64_t>(ns_, 1); }
+
+ private:
+  uint64_t ns_ = 0;
+  uint64_t inverse_ = 1;
+  uint64_t max_count_ = 0;
+  int twos_ = 0;
+};
+
 // Tries every predictor on a column's first values.
 struct PredictorTrial {
   void Add(uint64_t value, const model::Bases& bases, bool new_shape, model::Bases& of_shape) {
@@ -95,12 +123,9 @@ class ChunkEncoder {
         AddShape(*event);
       }
       last_end = std::max(last_end, place.start + place.duration);
-      if (tick_ == 1) continue;
-      for (const uint64_t ns : {(place.start - first_start_).count(), place.duration.count()}) {
-        if (tick_ == 0 || ns % tick_ != 0) tick_ = std::gcd(tick_, ns);
-      }
+      tick_.Fit(place.start - first_start_);
+      tick_.Fit(place.duration);
     }
-    tick_ = std::max<uint64_t>(tick_, 1);
     for (const Track* track : tracks) tables.Write(*track);
     tracks_.resize(tracks.size());
     streams_.resize(model::kFixedStreams + columns_.size());
@@ -142,7 +167,7 @@ class ChunkEncoder {
 
   void AddSlot(uint32_t column) {
     slots_.push_back({.column = column});
-    PutVarint(column, streams_[model::kSlotColumns]);
+    streams_[model::kSlotColumns].Varint(column);
   }
 
   // Calls `visit(slot, value, id, neighbour)` for the event's id and then for each of its integers.
@@ -181,19 +206,16 @@ class ChunkEncoder {
     for (size_t i = 0; i < columns_.size(); ++i) columns_[i].predictor = trials[i].best();
   }
 
-  [[nodiscard]] uint64_t Ticks(Nanos time) const {
-    return tick_ == 1 ? time.count() : time.count() / tick_;
-  }
-
-  void WriteEvents() {
+  [[gnu::flatten]] void WriteEvents() {
     model::ShapeSuccessors successors(shapes_.size());
     memory_ += successors.bytes();
     LowBitsWriter low_bits;
     uint32_t last_track = 0;
+    Place last_place = model::kNoPlace;
     size_t shapes_seen = 0;
     for (const auto& [place, event] : events_) {
       const uint32_t track_number = track_numbers_[event->track->index];
-      PutVarint(track_number == last_track ? 0 : track_number + 1, streams_[model::kTracks]);
+      streams_[model::kTracks].Varint(track_number == last_track ? 0 : track_number + 1);
       last_track = track_number;
       model::TrackHistory& track = tracks_[track_number];
 
@@ -203,21 +225,22 @@ class ChunkEncoder {
       const bool expected = std::exchange(successors.After(track), shape_number) == shape_number;
       const uint64_t code =
           expected ? model::kExpectedShape : shape_number + model::kFirstShapeCode;
-      PutVarint(new_shape ? model::kNewShape : code, streams_[model::kShapes]);
+      streams_[model::kShapes].Varint(new_shape ? model::kNewShape : code);
       ShapeState& shape = shapes_[shape_number];
 
       const auto put_time = [&](uint64_t ticks, model::RecentMedian& recent, model::Stream stream) {
         low_bits.Put(ZigZag(ticks - recent.expected()), streams_[stream]);
         recent.Add(ticks, new_shape);
       };
-      const uint64_t start = Ticks(place.start - first_start_);
-      const uint64_t duration = Ticks(place.duration);
+      const uint64_t start = tick_.Count(place.start - first_start_);
+      const uint64_t duration = tick_.Count(place.duration);
       const size_t closed = track.CountClosedBy(start);
-      PutVarint(closed, streams_[model::kClosed]);
+      streams_[model::kClosed].Varint(closed);
       put_time(start - track.Close(closed), shape.history.gap, model::kGaps);
       put_time(duration, shape.history.duration, model::kDurations);
       track.Add(start, duration, shape_number);
-      PutVarint(place.tie, streams_[model::kTies]);
+      streams_[model::kTies].Varint(ZigZag(place.tie - model::ExpectedTie(last_place, place)));
+      last_place = place;
       WriteValues(*event, shape, new_shape);
     }
     streams_[model::kLowBits] = std::move(low_bits).Finish();
@@ -227,32 +250,32 @@ class ChunkEncoder {
     ForEachValue(event, shape.first_slot,
                  [&](size_t at, uint64_t value, uint64_t id, uint64_t neighbour) {
                    model::Slot& slot = slots_[at];
-                   std::string& stream = streams_[model::kFixedStreams + slot.column];
+                   ByteSink& stream = streams_[model::kFixedStreams + slot.column];
                    model::CodeValue(columns_[slot.column], slot, new_shape, id, neighbour,
                                     [&](uint64_t expected) {
-                                      PutVarint(ZigZag(value - expected), stream);
+                                      stream.Varint(ZigZag(value - expected));
                                       return value;
                                     });
                  });
   }
 
   absl::StatusOr<std::string> Pack(Effort effort) {
-    std::string header;
-    PutSigned(ToNs(first_start_), header);
+    ByteSink header;
+    header.Signed(ToNs(first_start_));
     for (const size_t count :
-         {tick_, events_.size(), shapes_.size(), tracks_.size(), columns_.size()}) {
-      PutVarint(count, header);
+         {tick_.ns(), events_.size(), shapes_.size(), tracks_.size(), columns_.size()}) {
+      header.Varint(count);
     }
-    for (const model::ColumnHistory& column : columns_) PutVarint(column.predictor, header);
-    for (const std::string& stream : streams_) PutVarint(stream.size(), header);
+    for (const model::ColumnHistory& column : columns_) header.Varint(column.predictor);
+    for (const ByteSink& stream : streams_) header.Varint(stream.bytes().size());
 
-    std::vector<BlockPart> parts = {{.bytes = header}};
+    std::vector<BlockPart> parts = {{.bytes = header.bytes()}};
     for (size_t i = 0; i < streams_.size(); ++i) {
       // A deeper search finds nothing in noise.
       const bool noise = i == model::kGaps || i == model::kDurations || i == model::kLowBits;
       const int level = effort == Effort::kThorough && !noise ? 6 : 1;
-      parts.push_back({.bytes = streams_[i], .zstd_level = level});
-      memory_ += streams_[i].size();
+      parts.push_back({.bytes = streams_[i].bytes(), .zstd_level = level});
+      memory_ += streams_[i].bytes().size();
     }
     memory_ += slots_.size() * sizeof(model::Slot) +
                tracks_.size() * (sizeof(Track) + 2 * sizeof(model::TrackHistory));
@@ -263,10 +286,10 @@ class ChunkEncoder {
   const PlacedEvents events_;
   const TraceTime first_start_;
   ChunkInfo info_;
-  uint64_t tick_ = 0;
+  Tick tick_;
   // What a reader needs however small the chunk is.
   size_t memory_ = 4096;
-  std::vector<std::string> streams_{model::kFixedStreams};
+  std::vector<ByteSink> streams_{model::kFixedStreams};
   Renumbering shape_numbers_;
   Renumbering track_numbers_;
   std::vector<ShapeState> shapes_;

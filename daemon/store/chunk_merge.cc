@@ -1,6 +1,8 @@
 #include "daemon/store/chunk_merge.h"
 
 #include <algorithm>
+#include <array>
+#include <thread>
 
 #include "daemon/store/chunk_reader.h"
 #include "trace/model/status.h"
@@ -9,26 +11,28 @@ namespace tacho {
 namespace {
 
 constexpr size_t kVisitEvents = 4096;
-constexpr size_t kMaxSpentReaderBytes = size_t{4} << 20;
+constexpr size_t kMaxVisitBytes = size_t{2} << 20;
 
-// Gathers events for the next visit, and keeps alive what they point to.
+// Below this, a second thread costs more than it saves.
+constexpr size_t kReadAheadEvents = 1 << 18;
+
+// The events of one visit. It keeps alive the readers that only these events still point into.
 class VisitBuffer {
  public:
-  VisitBuffer(size_t capacity, MergeVisitor visit) : visit_(visit) {
+  explicit VisitBuffer(size_t capacity) {
     events_.reserve(capacity);
     ties_.reserve(capacity);
   }
 
   [[nodiscard]] bool full() const {
-    return events_.size() >= kVisitEvents || spent_bytes_ > kMaxSpentReaderBytes;
+    return events_.size() >= kVisitEvents ||
+           values_.size() * sizeof(int64_t) + spent_bytes_ > kMaxVisitBytes;
   }
 
-  void Add(ChunkReader& reader) {
-    Number(reader.shape(), shapes_);
-    Number(reader.track(), tracks_);
-    const Event& event = events_.emplace_back(reader.event());
+  void Add(const ChunkReader& reader) {
+    events_.push_back(reader.event());
     ties_.push_back(reader.place().tie);
-    values_.insert(values_.end(), event.values().begin(), event.values().end());
+    for (const int64_t value : reader.event().values()) values_.push_back(value);
   }
 
   void Retire(std::unique_ptr<ChunkReader> reader, size_t bytes) {
@@ -36,18 +40,20 @@ class VisitBuffer {
     spent_bytes_ += bytes;
   }
 
-  absl::Status Flush() {
+  absl::Status VisitAndClear(MergeVisitor visit) {
+    std::vector<const Shape*> shapes;
+    std::vector<const Track*> tracks;
     const int64_t* values = values_.data();
     for (Event& event : events_) {
+      Number(event.shape, shapes);
+      Number(event.track, tracks);
       event.first_value = values;
       values += event.shape->value_count;
     }
-    if (!events_.empty()) TACHO_RETURN_IF_ERROR(visit_({.events = events_, .ties = ties_}));
+    if (!events_.empty()) TACHO_RETURN_IF_ERROR(visit({.events = events_, .ties = ties_}));
     events_.clear();
     ties_.clear();
     values_.clear();
-    shapes_.clear();
-    tracks_.clear();
     spent_readers_.clear();
     spent_bytes_ = 0;
     return absl::OkStatus();
@@ -55,18 +61,16 @@ class VisitBuffer {
 
  private:
   template <typename T>
-  static void Number(T& record, std::vector<const T*>& by_index) {
-    if (record.index < by_index.size() && by_index[record.index] == &record) return;
-    record.index = by_index.size();
-    by_index.push_back(&record);
+  static void Number(const T* record, std::vector<const T*>& by_index) {
+    if (record->index < by_index.size() && by_index[record->index] == record) return;
+    // It is a reader's, which never looks at the index.
+    const_cast<T*>(record)->index = by_index.size();
+    by_index.push_back(record);
   }
 
-  MergeVisitor visit_;
   std::vector<Event> events_;
   std::vector<uint32_t> ties_;
   std::vector<int64_t> values_;
-  std::vector<const Shape*> shapes_;
-  std::vector<const Track*> tracks_;
   std::vector<std::unique_ptr<ChunkReader>> spent_readers_;
   size_t spent_bytes_ = 0;
 };
@@ -111,6 +115,102 @@ bool MoveToSelected(ChunkReader& reader, const EventFilter& filter) {
   return false;
 }
 
+class RunMerger {
+ public:
+  RunMerger(std::span<const Run> runs, const EventFilter& filter, ChunkFileReader& files)
+      : filter_(filter), files_(files) {
+    cursors_.reserve(runs.size());
+    for (const Run& run : runs) {
+      if (run.empty()) continue;
+      heap_.push_back({.place = PlaceBefore(run.front()),
+                       .cursor = &cursors_.emplace_back(RunCursor{.chunks = run})});
+    }
+    std::ranges::make_heap(heap_, std::greater());
+  }
+
+  [[nodiscard]] bool done() const { return heap_.empty(); }
+
+  [[gnu::flatten]] absl::Status Fill(VisitBuffer& buffer) {
+    while (!done() && !buffer.full()) {
+      Head& head = heap_.front();
+      if (ChunkReader* reader = head.cursor->reader.get()) {
+        buffer.Add(*reader);
+      } else {
+        TACHO_RETURN_IF_ERROR(OpenChunk(*head.cursor));
+      }
+      if (MoveToSelected(*head.cursor->reader, filter_)) {
+        head.place = head.cursor->reader->place();
+      } else {
+        TACHO_RETURN_IF_ERROR(CloseChunk(head, buffer));
+      }
+      SinkFirst(heap_);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  [[gnu::noinline]] absl::Status OpenChunk(RunCursor& cursor) {
+    TACHO_ASSIGN_OR_RETURN(const absl::string_view block, files_.Read(cursor.chunks.front()));
+    auto reader = ChunkReader::Open(block);
+    if (!reader.ok()) return DamageIn(cursor.chunks.front(), reader.status());
+    cursor.reader = *std::move(reader);
+    return absl::OkStatus();
+  }
+
+  [[gnu::noinline]] absl::Status CloseChunk(Head& head, VisitBuffer& buffer) {
+    RunCursor& cursor = *head.cursor;
+    TACHO_RETURN_IF_ERROR(DamageIn(cursor.chunks.front(), cursor.reader->status()));
+    buffer.Retire(std::move(cursor.reader), cursor.chunks.front().info.memory);
+    cursor.chunks = cursor.chunks.subspan(1);
+    if (cursor.chunks.empty()) {
+      head = heap_.back();
+      heap_.pop_back();
+    } else {
+      head.place = PlaceBefore(cursor.chunks.front());
+    }
+    return absl::OkStatus();
+  }
+
+  const EventFilter& filter_;
+  ChunkFileReader& files_;
+  std::vector<RunCursor> cursors_;
+  std::vector<Head> heap_;
+};
+
+// A second thread fills a ring of buffers while this one visits them.
+absl::Status VisitWithReadAhead(RunMerger& merger, MergeVisitor visit) {
+  std::array ring = {VisitBuffer(kVisitEvents), VisitBuffer(kVisitEvents),
+                     VisitBuffer(kVisitEvents)};
+  absl::Mutex mutex;
+  size_t filled = 0;
+  size_t visited = 0;
+  bool ended = false;
+  absl::Status outcome;
+  // Counts a buffer, or ends the work of both threads with an error.
+  const auto finish_turn = [&](size_t& count, const absl::Status& status, bool last) {
+    const absl::MutexLock lock(&mutex);
+    ++count;
+    outcome.Update(status);
+    ended = ended || last || !status.ok();
+  };
+  const auto await_turn = [&](auto has_work) {
+    const auto ready = [&] { return ended || has_work(); };
+    const absl::MutexLock lock(&mutex, absl::Condition(&ready));
+    return outcome.ok() && has_work();
+  };
+  std::thread filler([&] {
+    while (!merger.done() && await_turn([&] { return filled - visited < ring.size(); })) {
+      const absl::Status status = merger.Fill(ring[filled % ring.size()]);
+      finish_turn(filled, status, merger.done());
+    }
+  });
+  while (await_turn([&] { return visited < filled; })) {
+    finish_turn(visited, ring[visited % ring.size()].VisitAndClear(visit), false);
+  }
+  filler.join();
+  return outcome;
+}
+
 }  // namespace
 
 std::vector<PlacedEvent> MergedEvents::Placed() const {
@@ -126,48 +226,18 @@ std::vector<PlacedEvent> MergedEvents::Placed() const {
 
 absl::Status MergeRuns(std::span<const Run> runs, const EventFilter& filter, ChunkFileReader& files,
                        MergeVisitor visit) {
-  std::vector<RunCursor> cursors;
-  cursors.reserve(runs.size());
-  std::vector<Head> heap;
   size_t events = 0;
   for (const Run& run : runs) {
-    if (run.empty()) continue;
-    heap.push_back({.place = PlaceBefore(run.front()),
-                    .cursor = &cursors.emplace_back(RunCursor{.chunks = run})});
-    events += run.front().info.events;
+    for (const StoredChunk& chunk : run) events += chunk.info.events;
   }
-  std::ranges::make_heap(heap, std::greater());
-
-  VisitBuffer buffer(std::min(events, kVisitEvents), visit);
-  while (!heap.empty()) {
-    Head& head = heap.front();
-    RunCursor& cursor = *head.cursor;
-    const StoredChunk& chunk = cursor.chunks.front();
-    if (cursor.reader != nullptr) {
-      buffer.Add(*cursor.reader);
-    } else {
-      TACHO_ASSIGN_OR_RETURN(const absl::string_view block, files.Read(chunk));
-      auto reader = ChunkReader::Open(block);
-      if (!reader.ok()) return DamageIn(chunk, reader.status());
-      cursor.reader = *std::move(reader);
-    }
-    if (MoveToSelected(*cursor.reader, filter)) {
-      head.place = cursor.reader->place();
-    } else {
-      TACHO_RETURN_IF_ERROR(DamageIn(chunk, cursor.reader->status()));
-      buffer.Retire(std::move(cursor.reader), chunk.info.memory);
-      cursor.chunks = cursor.chunks.subspan(1);
-      if (cursor.chunks.empty()) {
-        head = heap.back();
-        heap.pop_back();
-      } else {
-        head.place = PlaceBefore(cursor.chunks.front());
-      }
-    }
-    SinkFirst(heap);
-    if (buffer.full()) TACHO_RETURN_IF_ERROR(buffer.Flush());
+  RunMerger merger(runs, filter, files);
+  if (events >= kReadAheadEvents) return VisitWithReadAhead(merger, visit);
+  VisitBuffer buffer(std::min(events, kVisitEvents));
+  while (!merger.done()) {
+    TACHO_RETURN_IF_ERROR(merger.Fill(buffer));
+    TACHO_RETURN_IF_ERROR(buffer.VisitAndClear(visit));
   }
-  return buffer.Flush();
+  return absl::OkStatus();
 }
 
 }  // namespace tacho

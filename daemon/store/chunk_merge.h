@@ -31,6 +31,7 @@ struct MergedEvents {
 using MergeVisitor = absl::FunctionRef<absl::Status(const MergedEvents&)>;
 
 // Holds a chunk only from its first start to its last, but does so for any number of runs.
+// Visits are on the calling thread.
 absl::Status MergeRuns(std::span<const Run> runs, const EventFilter& filter, ChunkFileReader& files,
                        MergeVisitor visit);
 

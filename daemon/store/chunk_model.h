@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "daemon/store/chunk.h"
+
 namespace tacho::chunk_model {
 
 // The streams that every chunk has, in order. One for each column follows.
@@ -33,6 +35,12 @@ inline constexpr uint64_t kFirstShapeCode = 2;
 
 inline constexpr size_t kMaxColumns = 128;
 inline constexpr size_t kMaxOpenSlices = 64;
+
+inline constexpr Place kNoPlace = {.start = TraceTime::min()};
+
+inline uint64_t ExpectedTie(const Place& last, const Place& next) {
+  return last.start == next.start && last.duration == next.duration ? last.tie + 1 : 0;
+}
 
 // Expects the median of the last three numbers, which one outlier does not move.
 class RecentMedian {
@@ -99,18 +107,20 @@ class TrackHistory {
 class ShapeSuccessors {
  public:
   explicit ShapeSuccessors(size_t shapes)
-      : bits_(std::min(static_cast<int>(std::bit_width(shapes)) + 4, 15)),
+      : bits_(std::min(static_cast<int>(std::bit_width(shapes)) + 4, 14)),
         table_(size_t{1} << bits_) {}
 
-  uint32_t& After(const TrackHistory& track) {
+  uint16_t& After(const TrackHistory& track) {
     return table_[(track.last_shapes() * 0x9e3779b97f4a7c15) >> (64 - bits_)];
   }
 
-  [[nodiscard]] size_t bytes() const { return table_.size() * sizeof(uint32_t); }
+  [[nodiscard]] size_t bytes() const { return table_.size() * sizeof(uint16_t); }
 
  private:
+  static_assert(kMaxChunkEvents <= 1 << 16);
+
   int bits_;
-  std::vector<uint32_t> table_;
+  std::vector<uint16_t> table_;
 };
 
 // An event's id and then its args' integers fill its shape's slots, and each slot belongs to a

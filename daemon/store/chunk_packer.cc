@@ -10,21 +10,39 @@ namespace {
 constexpr size_t kMaxPackerBytes = size_t{28} << 20;
 // What a Batch holds before its first event.
 constexpr size_t kEmptyBuilderBytes = 4096;
-constexpr size_t kEventsBetweenSizeChecks = 16;
+constexpr size_t kEventsBetweenSizeChecks = 32;
+
+template <typename T>
+const T* TwinOf(const T& theirs, std::vector<const T*>& by_index, Batch& ours) {
+  if (theirs.index >= by_index.size()) by_index.resize(2 * theirs.index + 1);
+  const T*& twin = by_index[theirs.index];
+  if (twin == nullptr) twin = ours.Intern(theirs);
+  return twin;
+}
 
 }  // namespace
 
-PlacedEvents ChunkBuilder::Add(PlacedEvents events) {
-  EventCopier copier(batch_);
+// As EventCopier does, but with one allocation for the integers of many events.
+[[gnu::flatten]] PlacedEvents ChunkBuilder::Add(PlacedEvents events) {
+  std::vector<const Shape*> shapes;
+  std::vector<const Track*> tracks;
+  std::vector<Event>& copies = batch_.mutable_events();
   while (!events.empty() && ties_.size() < limits_.events &&
          batch_.bytes() - ties_.size() * sizeof(Event) < limits_.bytes) {
-    const size_t count =
-        std::min({events.size(), limits_.events - ties_.size(), kEventsBetweenSizeChecks});
-    for (const auto& [place, event] : events.first(count)) {
-      copier.Copy(*event);
+    const PlacedEvents group = events.first(
+        std::min({events.size(), limits_.events - ties_.size(), kEventsBetweenSizeChecks}));
+    events = events.subspan(group.size());
+    size_t value_count = 0;
+    for (const PlacedEvent& placed : group) value_count += placed.event->shape->value_count;
+    int64_t* values = batch_.AllocateValues(value_count).data();
+    for (const auto& [place, event] : group) {
+      Event& copy = copies.emplace_back(*event);
+      copy.shape = TwinOf(*event->shape, shapes, batch_);
+      copy.track = TwinOf(*event->track, tracks, batch_);
+      copy.first_value = values;
+      for (const int64_t value : event->values()) *values++ = value;
       ties_.push_back(place.tie);
     }
-    events = events.subspan(count);
   }
   return events;
 }

@@ -24,7 +24,7 @@ class ChunkBuilder {
 
   ChunkBuilder(ChunkClass chunk_class, Limits limits) : class_(chunk_class), limits_(limits) {}
 
-  // Copies events from the front until it is full, and returns the rest.
+  // Copies events, all of one batch or visit, from the front until it is full. Returns the rest.
   PlacedEvents Add(PlacedEvents events);
 
   [[nodiscard]] bool empty() const { return ties_.empty(); }

@@ -70,7 +70,7 @@ bool ChunkReader::ReadTables(size_t shapes, size_t tracks) {
   return tables_->finished() && slot_columns.finished();
 }
 
-bool ChunkReader::Next() {
+[[gnu::flatten]] bool ChunkReader::Next() {
   if (events_left_ == 0) {
     failed_ = failed_ || !AllStreamsFinished();
     return false;
@@ -81,7 +81,7 @@ bool ChunkReader::Next() {
   }
   TrackState& track = tracks_[track_number_];
 
-  uint32_t& shape_number = successors_->After(track.history);
+  uint16_t& shape_number = successors_->After(track.history);
   const uint64_t code = streams_[model::kShapes].AtMost(shapes_.size() + 1);
   const bool new_shape = code == model::kNewShape && shapes_seen_ < shapes_.size();
   if (new_shape) shape_number = shapes_seen_++;
@@ -104,10 +104,12 @@ bool ChunkReader::Next() {
   last_start_ = start;
   track.history.Add(start, duration, shape_number);
 
-  place_.start = event_.start = first_start_ + Nanos(start * tick_);
-  place_.duration = event_.duration = Nanos(duration * tick_);
-  place_.tie = streams_[model::kTies].Varint();
-  event_.shape = shape_ = &shape.shape;
+  event_.start = first_start_ + Nanos(start * tick_);
+  event_.duration = Nanos(duration * tick_);
+  Place place = {.start = event_.start, .duration = event_.duration};
+  place.tie = model::ExpectedTie(place_, place) + UnZigZag(streams_[model::kTies].Varint());
+  place_ = place;
+  event_.shape = &shape.shape;
   event_.track = &track.track;
   ReadValues(shape, new_shape);
   return true;

@@ -26,9 +26,6 @@ class ChunkReader {
   // Its values last until Next; its shape and track, as long as the reader.
   [[nodiscard]] const Event& event() const { return event_; }
   [[nodiscard]] const Place& place() const { return place_; }
-  // The event's own, for the caller to set their `index`.
-  Shape& shape() { return *shape_; }
-  Track& track() { return tracks_[track_number_].track; }
 
  private:
   struct ShapeState {
@@ -70,8 +67,8 @@ class ChunkReader {
   bool failed_ = false;
 
   Event event_;
-  Place place_;
-  Shape* shape_ = nullptr;
+  Place place_ = chunk_model::kNoPlace;
+
   std::vector<int64_t> values_;
 };
 

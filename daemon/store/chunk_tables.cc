@@ -20,15 +20,15 @@ constexpr uint64_t kHasCollective = 4;
 
 template <typename T>
 void TableWriter::Write(const std::optional<T>& number) {
-  PutVarint(number.has_value() ? 1 : 0, tables_);
-  if (number) PutSigned(static_cast<int64_t>(*number), tables_);
+  tables_.Varint(number.has_value() ? 1 : 0);
+  if (number) tables_.Signed(static_cast<int64_t>(*number));
 }
 
 void TableWriter::Write(absl::string_view text) {
-  if (text.empty()) return PutVarint(1, tables_);
+  if (text.empty()) return tables_.Varint(1);
   const auto [found, is_new] = text_numbers_.try_emplace(text.data(), text_numbers_.size() + 1);
-  PutVarint(is_new ? kNewText : found->second + 1, tables_);
-  if (is_new) PutSized(text, text_);
+  tables_.Varint(is_new ? kNewText : found->second + 1);
+  if (is_new) text_.Sized(text);
 }
 
 void TableWriter::Write(const Track& track) {
@@ -39,11 +39,10 @@ void TableWriter::Write(const Track& track) {
 }
 
 void TableWriter::Write(const Shape& shape) {
-  PutVarint(static_cast<uint64_t>(shape.phase), tables_);
-  PutVarint(static_cast<uint64_t>(shape.kind), tables_);
-  PutVarint((shape.timed ? kIsTimed : 0) | (shape.launch != nullptr ? kHasLaunch : 0) |
-                (shape.collective != nullptr ? kHasCollective : 0),
-            tables_);
+  tables_.Varint(static_cast<uint64_t>(shape.phase));
+  tables_.Varint(static_cast<uint64_t>(shape.kind));
+  tables_.Varint((shape.timed ? kIsTimed : 0) | (shape.launch != nullptr ? kHasLaunch : 0) |
+                 (shape.collective != nullptr ? kHasCollective : 0));
   for (const absl::string_view text : {shape.category, shape.extra, shape.name, shape.args}) {
     Write(text);
   }
@@ -52,20 +51,20 @@ void TableWriter::Write(const Shape& shape) {
 }
 
 void TableWriter::Write(const Launch& launch) {
-  PutVarint(static_cast<uint64_t>(launch.api), tables_);
+  tables_.Varint(static_cast<uint64_t>(launch.api));
   Write(launch.api_version);
   for (const Extent* extent : {&launch.global, &launch.local}) {
-    PutVarint(extent->dimensions, tables_);
-    for (const uint64_t size : extent->sizes()) PutVarint(size, tables_);
+    tables_.Varint(extent->dimensions);
+    for (const uint64_t size : extent->sizes()) tables_.Varint(size);
   }
-  PutVarint(launch.zeros_may_be_unknown ? 1 : 0, tables_);
+  tables_.Varint(launch.zeros_may_be_unknown ? 1 : 0);
   Write(launch.result);
   Write(launch.graph);
   Write(launch.node);
 }
 
 void TableWriter::Write(const Collective& collective) {
-  PutVarint(static_cast<uint64_t>(collective.kind), tables_);
+  tables_.Varint(static_cast<uint64_t>(collective.kind));
   Write(collective.group);
   Write(collective.sequence);
   Write(collective.instance);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <deque>
-#include <string>
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -15,7 +14,7 @@ namespace tacho {
 // All that it is given must come from one Batch, in which equal texts have one address.
 class TableWriter {
  public:
-  TableWriter(std::string& text, std::string& tables) : text_(text), tables_(tables) {}
+  TableWriter(ByteSink& text, ByteSink& tables) : text_(text), tables_(tables) {}
 
   void Write(const Track& track);
   void Write(const Shape& shape);
@@ -27,8 +26,8 @@ class TableWriter {
   template <typename T>
   void Write(const std::optional<T>& number);
 
-  std::string& text_;
-  std::string& tables_;
+  ByteSink& text_;
+  ByteSink& tables_;
   absl::flat_hash_map<const void*, size_t> text_numbers_;
 };
 

@@ -11,9 +11,10 @@ namespace tacho {
 namespace {
 
 absl::StatusOr<std::vector<EncodedChunk>> EncodeBatch(Events batch) {
-  TACHO_ASSIGN_OR_RETURN(const EventsByClass classes, PlaceBatch(batch));
+  TACHO_ASSIGN_OR_RETURN(EventsByClass classes, PlaceBatch(batch));
   std::vector<EncodedChunk> chunks;
   for (size_t i = 0; i < classes.size(); ++i) {
+    SortByPlace(classes[i]);
     for (PlacedEvents rest = classes[i]; !rest.empty();) {
       const PlacedEvents events = rest.first(std::min(rest.size(), kMaxChunkEvents));
       rest = rest.subspan(events.size());

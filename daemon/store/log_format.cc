@@ -56,24 +56,24 @@ void ParseMessage(ByteCursor& bytes, google::protobuf::MessageLite& message) {
 }  // namespace
 
 std::string EncodeRecord(const LogRecord& record, std::span<const EncodedChunk> chunks) {
-  std::string out;
+  ByteSink out;
   for (const uint64_t number : {record.source, record.number, record.accepted}) {
-    PutVarint(number, out);
+    out.Varint(number);
   }
-  PutSized(record.update.SerializeAsString(), out);
-  PutSized(record.stats.SerializeAsString(), out);
-  PutVarint(chunks.size(), out);
+  out.Sized(record.update.SerializeAsString());
+  out.Sized(record.stats.SerializeAsString());
+  out.Varint(chunks.size());
   for (const auto& [info, block] : chunks) {
     for (const uint32_t number :
          {info.events, info.memory, info.kinds.bits(), static_cast<uint32_t>(info.chunk_class)}) {
-      PutVarint(number, out);
+      out.Varint(number);
     }
     for (const TraceTime time : {info.span.start, info.last_start, info.span.end}) {
-      PutSigned(ToNs(time), out);
+      out.Signed(ToNs(time));
     }
-    PutSized(block, out);
+    out.Sized(block);
   }
-  return out;
+  return std::string(out.bytes());
 }
 
 void FinishFrame(uint64_t offset, std::string& frame) {

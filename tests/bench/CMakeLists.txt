@@ -3,3 +3,8 @@ tacho_program(recorder_bench
   PRIVATE tacho_recorder tacho_ring_writer tacho_store tacho_test_support benchmark::benchmark_main)
 set_target_properties(recorder_bench PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+tacho_program(store_bench
+  SOURCES store_bench.cc
+  PRIVATE tacho_store tacho_test_support benchmark::benchmark)
+set_target_properties(store_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -52,6 +52,22 @@ TEST(ChunkReader, GivesBackTimesOfEverySize) {
   ExpectRoundTrip(std::move(batch));
 }
 
+TEST(ChunkReader, GivesBackTimesWhoseCommonUnitShrinks) {
+  Batch batch = NumberedKernels(0, 7);
+  const auto durations = std::to_array<int64_t>({0, 96'000, 48'000, 3000, 1500, 15, 5});
+  for (size_t count = 1; count <= durations.size(); ++count) {
+    Batch part;
+    EventCopier copier(part);
+    for (size_t i = 0; i < count; ++i) {
+      Event event = batch.events()[i];
+      event.start = TimeAt(7 + 96'000 * static_cast<int64_t>(i));
+      event.duration = Nanos(durations[i]);
+      copier.Copy(event);
+    }
+    ExpectRoundTrip(std::move(part));
+  }
+}
+
 TEST(ChunkReader, GivesBackDeepNestingAndMoreKeysThanColumns) {
   Batch batch;
   std::string args = "{";

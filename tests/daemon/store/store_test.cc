@@ -128,12 +128,24 @@ TEST_F(StoreTest, ASnapshotSeesNothingThatComesLater) {
   for (size_t i = 0; i < 5; ++i) EXPECT_EQ(*ScanIds(*snapshots[i]), Numbers(0, 10 * i + 10));
 }
 
-TEST_F(StoreTest, AVisitorsErrorEndsTheScan) {
-  ASSERT_OK(ImportEvents(*store_, "job", "d", NumberedKernels(1, 10'000)));
-  ASSERT_OK_AND_ASSIGN(const auto snapshot, store_->OpenSnapshot({"job"}));
-  int visits = 0;
-  const auto visit = [&](Events) { return absl::CancelledError(absl::StrCat("visit ", ++visits)); };
-  EXPECT_THAT(snapshot->Scan({}, visit), FailsWith(StatusCode::kCancelled, "visit 1"));
+TEST_F(StoreTest, AnErrorEndsAScanWhetherOrNotItIsLargeEnoughToReadAhead) {
+  for (const size_t count : {10'000, 300'000}) {
+    const std::string job = absl::StrCat(count);
+    ASSERT_OK(ImportEvents(*store_, job, "d", NumberedKernels(1, count)));
+    ASSERT_OK_AND_ASSIGN(const auto snapshot, store_->OpenSnapshot({job}));
+    EXPECT_TRUE(*ScanIds(*snapshot) == Numbers(1, count));
+    int visits = 0;
+    const auto cancel = [&](Events) {
+      return ++visits < 2 ? absl::OkStatus() : absl::CancelledError("enough");
+    };
+    EXPECT_THAT(snapshot->Scan({}, cancel), FailsWith(StatusCode::kCancelled, "enough"));
+    EXPECT_EQ(visits, 2);
+
+    for (const auto& file : std::filesystem::directory_iterator(options_.directory)) {
+      if (file.path().extension() == ".chunks") resize_file(file, file.file_size() - 1);
+    }
+    EXPECT_THAT(ScanIds(*snapshot), FailsWith(StatusCode::kDataLoss, "ends early"));
+  }
 }
 
 TEST_F(StoreTest, RefusesASecondDaemon) {
