@@ -3,6 +3,7 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "daemon/store/bytes.h"
@@ -45,16 +46,17 @@ absl::StatusOr<std::string> PackBlock(std::span<const BlockPart> parts) {
   if (context == nullptr) return absl::ResourceExhaustedError("out of memory");
   std::string block(kFramesAt, '\0');
   std::string small_parts;
+  const int small_level = parts.empty() ? 1 : std::min(parts.front().zstd_level, 1);
   for (const BlockPart& part : parts) {
     if (part.bytes.size() < kMinFrameBytes) {
       absl::StrAppend(&small_parts, part.bytes);
       continue;
     }
-    TACHO_RETURN_IF_ERROR(AppendZstdFrame(*context, {.bytes = small_parts}, block));
+    TACHO_RETURN_IF_ERROR(AppendZstdFrame(*context, {small_parts, small_level}, block));
     small_parts.clear();
     TACHO_RETURN_IF_ERROR(AppendZstdFrame(*context, part, block));
   }
-  TACHO_RETURN_IF_ERROR(AppendZstdFrame(*context, {.bytes = small_parts}, block));
+  TACHO_RETURN_IF_ERROR(AppendZstdFrame(*context, {small_parts, small_level}, block));
   StoreFixed(static_cast<uint32_t>(content_size), &block[kContentSizeAt]);
   StoreFixed(BlockChecksum(block), block.data());
   return block;

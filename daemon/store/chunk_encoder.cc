@@ -269,11 +269,12 @@ class ChunkEncoder {
     for (const model::ColumnHistory& column : columns_) header.Varint(column.predictor);
     for (const ByteSink& stream : streams_) header.Varint(stream.bytes().size());
 
-    std::vector<BlockPart> parts = {{.bytes = header.bytes()}};
+    std::vector<BlockPart> parts = {
+        {.bytes = header.bytes(), .zstd_level = static_cast<int>(effort)}};
     for (size_t i = 0; i < streams_.size(); ++i) {
       // A deeper search finds nothing in noise.
       const bool noise = i == model::kGaps || i == model::kDurations || i == model::kLowBits;
-      const int level = effort == Effort::kThorough && !noise ? 6 : 1;
+      const int level = static_cast<int>(noise ? std::min(effort, Effort::kQuick) : effort);
       parts.push_back({.bytes = streams_[i].bytes(), .zstd_level = level});
       memory_ += streams_[i].bytes().size();
     }

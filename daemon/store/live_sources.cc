@@ -10,6 +10,9 @@
 namespace tacho {
 namespace {
 
+// Sealing joins smaller chunks, and compresses them afresh.
+constexpr size_t kEventsOfFleetingChunk = 2048;
+
 absl::StatusOr<std::vector<EncodedChunk>> EncodeBatch(Events batch) {
   TACHO_ASSIGN_OR_RETURN(EventsByClass classes, PlaceBatch(batch));
   std::vector<EncodedChunk> chunks;
@@ -18,8 +21,10 @@ absl::StatusOr<std::vector<EncodedChunk>> EncodeBatch(Events batch) {
     for (PlacedEvents rest = classes[i]; !rest.empty();) {
       const PlacedEvents events = rest.first(std::min(rest.size(), kMaxChunkEvents));
       rest = rest.subspan(events.size());
+      const Effort effort =
+          events.size() < kEventsOfFleetingChunk ? Effort::kLeast : Effort::kQuick;
       TACHO_ASSIGN_OR_RETURN(chunks.emplace_back(),
-                             EncodeChunk(events, static_cast<ChunkClass>(i), Effort::kQuick));
+                             EncodeChunk(events, static_cast<ChunkClass>(i), effort));
     }
   }
   return chunks;
