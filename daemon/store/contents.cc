@@ -158,7 +158,8 @@ absl::Status Contents::Commit(const CatalogChange& change,
   }
   for (size_t i = 0; i < new_files.size(); ++i) List(change.files[i], new_files[i]);
   for (const auto& [job, more] : more_sources) {
-    if ((jobs[job].sources += more) == 0) jobs.erase(job);
+    jobs[job].sources += more;
+    if (jobs[job].sources == 0) jobs.erase(job);
     ++device_generation;
   }
   while (!logs.empty() && logs.front().file->number() <= catalog.sealed_log()) {

@@ -101,7 +101,7 @@ void Housekeeper::Run() {
 }
 
 absl::Status Housekeeper::DoWhatIsDue() {
-  const absl::Status flushed = log_.Flush();
+  absl::Status flushed = log_.Flush();
   const absl::MutexLock work_lock(&work_mutex_);
   const TraceTime now = options_.clock->Now();
   const auto long_ago = [&](TraceTime then) { return std::chrono::abs(now - then) >= patience_; };
@@ -124,7 +124,7 @@ absl::Status Housekeeper::SealAndRetain() {
 }
 
 absl::Status Housekeeper::Seal() {
-  const absl::Status flushed = log_.Flush();
+  absl::Status flushed = log_.Flush();
   TACHO_ASSIGN_OR_RETURN(const uint64_t boundary, log_.Rotate());
   const SmallFile small = {.bytes = std::min(seal_bytes_ / 4, kMaxSmallFileBytes),
                            .age = options_.max_live_age / kFilesPerLimit};

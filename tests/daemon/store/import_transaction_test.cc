@@ -11,6 +11,7 @@ TEST_F(ImportTest, TakesBatchesOfSeveralSourcesFromSeveralThreadsInAnyOrder) {
   ASSERT_OK_AND_ASSIGN(const auto import, store_->BeginImport("job"));
   {
     std::vector<std::jthread> threads;
+    threads.reserve(3);
     for (uint64_t part = 0; part < 3; ++part) {
       threads.emplace_back([&, part] {
         for (uint64_t i = 0; i < 5; ++i) {
