@@ -74,6 +74,7 @@ Event DescribeEvent(const ring::Definition& definition, const ReadableName& name
   if (launch.graph) shape.launch = &launch;
   Collective collective;
   std::string made_name;
+  std::string made_args;
   const auto set_args = [&](absl::string_view text, std::initializer_list<int64_t> values) {
     shape.args = text;
     const std::span<int64_t> kept = batch.AllocateValues(values.size());
@@ -89,8 +90,11 @@ Event DescribeEvent(const ring::Definition& definition, const ReadableName& name
       launch.global = ExtentOf(definition.grid);
       launch.local = ExtentOf(definition.block);
       shape.launch = &launch;
-      set_args("{\"registers per thread\":\1,\"shared memory\":\1,\"local memory per thread\":\1}",
-               {definition.registers, definition.shared_bytes, definition.local_bytes});
+      // These seldom change for a kernel, and in the text they cost the store nothing for each run.
+      made_args = absl::StrCat("{\"registers per thread\":", definition.registers,
+                               ",\"shared memory\":", definition.shared_bytes,
+                               ",\"local memory per thread\":", definition.local_bytes, "}");
+      shape.args = made_args;
       if (name.collective && !in_flight) {
         collective = {.kind = *name.collective, .group = event.track->tid};
         shape.collective = &collective;

@@ -161,8 +161,6 @@ struct Definition {
   uint32_t to_device = kNone;
   uint64_t node = 0;
   uint64_t bytes = 0;
-
-  bool operator==(const Definition&) const = default;
 };
 
 // As kInFlight, `end` is when it was seen unfinished, and `start` is 0 if it is unknown.

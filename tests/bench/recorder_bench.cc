@@ -11,6 +11,7 @@
 
 #include "collectors/cupti/inject/ring_writer.h"
 #include "collectors/cupti/recording.h"
+#include "daemon/service/process_setup.h"
 #include "daemon/store/store.h"
 #include "tests/support/files.h"
 
@@ -62,7 +63,7 @@ class Replay {
  private:
   bool as_graph_;
   std::unique_ptr<inject::RingWriter> ring_ = std::make_unique<inject::RingWriter>();
-  std::minstd_rand random_;
+  std::mt19937 random_;
   std::vector<std::string> names_;
   std::vector<std::pair<ring::Definition, inject::HashedText>> step_;
   uint64_t count_ = 0;
@@ -85,7 +86,6 @@ class DaemonCpu {
     const auto ns =
         static_cast<double>(inject::ReadClock(CLOCK_PROCESS_CPUTIME_ID) - began_ - program_ns_);
     state.counters["records_per_cpu_second"] = kRecords / ns * 1e9;
-    state.counters["ring_writer_ns"] = static_cast<double>(program_ns_) / kRecords;
   }
 
  private:
@@ -94,6 +94,7 @@ class DaemonCpu {
 };
 
 void RingToStore(benchmark::State& state, bool as_graph) {
+  TuneProcess();
   for ([[maybe_unused]] auto iteration : state) {
     const test::TempDir dir;
     Replay replay(as_graph);

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstring>
 #include <new>
+#include <utility>
 
 namespace tacho::inject {
 namespace {
@@ -32,6 +33,19 @@ uint64_t HashBytes(const void* data, size_t bytes, uint64_t hash) {
   if (bytes > 0) memcpy(&word, at, bytes);
   mix(word);
   return hash;
+}
+
+// The slot that holds what `matches`, and true; else a slot for it, which may be another's.
+template <typename Table, typename Matches>
+std::pair<uint32_t, bool> FindSlot(const Table& table, uint64_t hash, uint64_t epoch,
+                                   Matches matches) {
+  constexpr uint64_t kProbes = 8;
+  for (uint64_t probe = 0; probe < kProbes; ++probe) {
+    const uint32_t slot = (hash + probe) % table.size();
+    if (table[slot].epoch != epoch) return {slot, false};
+    if (matches(table[slot])) return {slot, true};
+  }
+  return {hash % table.size(), false};
 }
 
 }  // namespace
@@ -101,33 +115,40 @@ bool RingWriter::KeepEpochShort() {
   return true;
 }
 
-bool RingWriter::Define(uint32_t slot, const ring::Definition& definition, HashedText name) {
-  SentDefinition& sent = definitions_[slot];
-  if (sent.epoch == epoch_ && sent.name_hash == name.hash && sent.definition == definition) {
-    return true;
-  }
-  SentName& sent_name = names_[definition.name_slot];
-  if (sent_name.epoch != epoch_ || sent_name.hash != name.hash) {
-    const auto length =
-        std::min<uint64_t>({name.text.size(), ring::kMaxNameBytes, capacity_ / kEpochsPerRing});
-    const ring::Name body = {.length = static_cast<uint32_t>(length),
-                             .cut = length < name.text.size()};
-    const auto text = std::as_bytes(std::span(name.text).first(length));
-    if (!Write(ring::Type::kName, definition.name_slot, body, text)) return false;
-    sent_name = {.epoch = epoch_, .hash = name.hash};
-  }
-  if (!Write(ring::Type::kDefinition, slot, definition)) return false;
-  sent = {.epoch = epoch_, .name_hash = name.hash, .definition = definition};
-  return true;
+uint32_t RingWriter::SendName(HashedText name) {
+  const auto [slot, found] = FindSlot(names_, name.hash, epoch_,
+                                      [&](const SentName& sent) { return sent.hash == name.hash; });
+  if (found) return slot;
+  const auto length =
+      std::min<uint64_t>({name.text.size(), ring::kMaxNameBytes, capacity_ / kEpochsPerRing});
+  const ring::Name body = {.length = static_cast<uint32_t>(length),
+                           .cut = length < name.text.size()};
+  const auto text = std::as_bytes(std::span(name.text).first(length));
+  if (!Write(ring::Type::kName, slot, body, text)) return ring::kNone;
+  names_[slot] = {.epoch = epoch_, .hash = name.hash};
+  return slot;
 }
 
-void RingWriter::AddEvent(ring::Type type, ring::Definition definition, HashedText name,
+uint32_t RingWriter::SendDefinition(const ring::Definition& definition, HashedText name) {
+  const uint64_t hash = HashBytes(&definition, sizeof definition, name.hash);
+  const auto [slot, found] = FindSlot(definitions_, hash, epoch_, [&](const SentDefinition& sent) {
+    return sent.name_hash == name.hash &&
+           memcmp(&sent.definition, &definition, sizeof definition) == 0;
+  });
+  if (found) return slot;
+  const uint32_t name_slot = SendName(name);
+  ring::Definition named = definition;
+  named.name_slot = static_cast<uint16_t>(name_slot);
+  if (name_slot == ring::kNone || !Write(ring::Type::kDefinition, slot, named)) return ring::kNone;
+  definitions_[slot] = {.epoch = epoch_, .name_hash = name.hash, .definition = definition};
+  return slot;
+}
+
+void RingWriter::AddEvent(ring::Type type, const ring::Definition& definition, HashedText name,
                           ring::Event event) {
-  definition.name_slot = name.hash % ring::kNameSlots;
-  const uint32_t slot =
-      HashBytes(&definition, sizeof definition, name.hash) % ring::kDefinitionSlots;
+  const uint32_t slot = KeepEpochShort() ? SendDefinition(definition, name) : ring::kNone;
   event.number = static_cast<uint32_t>(accounted_);
-  if (KeepEpochShort() && Define(slot, definition, name) && Write(type, slot, event)) {
+  if (slot != ring::kNone && Write(type, slot, event)) {
     ++produced_;
     ++accounted_;
     return;

@@ -29,7 +29,8 @@ class RingWriter {
   [[nodiscard]] ring::Header& header() const { return *header_; }
 
   // `type` is kEvent or kInFlight. It sets the name's slot and the event's number itself.
-  void AddEvent(ring::Type type, ring::Definition definition, HashedText name, ring::Event event);
+  void AddEvent(ring::Type type, const ring::Definition& definition, HashedText name,
+                ring::Event event);
   // Kept until there is room for it.
   void AddLoss(const ring::Loss& loss);
 
@@ -42,7 +43,7 @@ class RingWriter {
   bool Publish();
 
  private:
-  // The daemon's tables, as this epoch has filled them. A newcomer takes a slot over.
+  // The daemon's tables, as this epoch has filled them.
   struct SentName {
     uint64_t epoch = 0;
     uint64_t hash = 0;
@@ -58,7 +59,9 @@ class RingWriter {
              std::span<const std::byte> rest = {});
   void CopyIn(uint64_t position, const void* from, size_t bytes);
   bool KeepEpochShort();
-  bool Define(uint32_t slot, const ring::Definition& definition, HashedText name);
+  // Both give the slot, or kNone if there is no room.
+  uint32_t SendName(HashedText name);
+  uint32_t SendDefinition(const ring::Definition& definition, HashedText name);
   void WriteLosses();
 
   Descriptor memory_;
