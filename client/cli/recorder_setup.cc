@@ -41,8 +41,8 @@ absl::StatusOr<std::filesystem::path> FindRecorderFolder(Session& session,
 }
 
 CLI::Validator IsLevelName() {
-  return CLI::IsMember(
-      std::vector<std::string>(ring::kLevelNames.begin(), ring::kLevelNames.end()));
+  return CLI::IsMember(std::vector<std::string>(ring::kLevelNames.begin(), ring::kLevelNames.end()))
+      .description("");
 }
 
 v1::Level LevelNamed(const std::string& name) {

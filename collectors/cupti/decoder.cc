@@ -45,9 +45,9 @@ const char* ReadInventory(absl::string_view body, v1::SourceUpdate& update) {
 
 }  // namespace
 
-// Not the bare number: in a container, that may also be a device's.
+// In a container, the bare pid may also be the number of a device.
 Decoder::Decoder(int64_t pid, uint64_t position, uint64_t stored)
-    : process_(absl::StrCat("pid ", pid)),
+    : process_(absl::StrCat(pid < ring::kMaxDevices ? "pid " : "", pid)),
       stored_(stored),
       position_(position),
       epoch_start_(position) {}

@@ -9,7 +9,7 @@ from tacho.v1 import kind_pb2, profiler_pb2, source_pb2
 
 LIBRARY = BUILD / "lib" / "libtacho_cupti.so"
 FAKE_CUDA = BUILD / "tests" / "bin" / "fake_cuda"
-needs_cupti = pytest.mark.skipif(not LIBRARY.exists(), reason="built without CUPTI's headers")
+needs_cupti = pytest.mark.skipif(not FAKE_CUDA.exists(), reason="built without CUPTI 12.8 or newer")
 
 LIVE = source_pb2.SOURCE_STATE_LIVE
 COMPLETE = source_pb2.SOURCE_STATE_COMPLETE

@@ -208,9 +208,9 @@ Action DefineRun(CLI::App& command) {
   command.description("Run a command, and record what it and its children do with CUDA");
   command.add_option("--job", flags->job, "Default: the launcher's job, or the command and a pid")
       ->type_name("NAME");
-  command.add_option("--level", flags->level, "Default: TACHO_LEVEL, or kernels")
+  command.add_option("--level", flags->level, "off, graphs, kernels (the default) or full")
       ->check(IsLevelName())
-      ->type_name("");
+      ->type_name("LEVEL");
   command.add_option("-o,--output", flags->output, "Write its trace when it ends")
       ->type_name("FILE");
   const CLI::Option* words =

@@ -1,7 +1,9 @@
 // CUPTI, opened at run time, and the layouts of its records.
 #pragma once
 
-#include <cupti.h>
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
 
 #include <cstddef>
 #include <cstdint>

@@ -120,7 +120,7 @@ void Translator::AddKernel(const KernelRecord& kernel, const Delivery& delivery)
 }
 
 void Translator::AddSync(const SyncRecord& sync, const Delivery& delivery) {
-  static_assert(CUPTI_SYNCHRONIZATION_INVALID_VALUE == ring::kNone);
+  static_assert(static_cast<uint32_t>(CUPTI_SYNCHRONIZATION_INVALID_VALUE) == ring::kNone);
   const Context& context = contexts_[sync.contextId % contexts_.size()];
   const ring::Definition definition = {
       .activity = ring::Activity::kSync,

@@ -3,9 +3,12 @@ tacho_test(recorder_test
           support.cc inject/buffer_pool_test.cc inject/governor_test.cc
   PRIVATE tacho_recorder tacho_ring_writer)
 
-# The end-to-end tests run libtacho_cupti.so inside these. The fake is built on the structs of CUDA
-# 12.8 and later.
+# The end-to-end tests run libtacho_cupti.so inside these. The fake needs the structs of CUDA 12.8.
 if(TACHO_HAVE_CUPTI)
+  list(GET TACHO_CUPTI_INCLUDE_DIRS 0 cupti_dir)
+  file(STRINGS ${cupti_dir}/cupti_activity.h recent_cupti REGEX "CUpti_ActivitySynchronization2")
+endif()
+if(recent_cupti)
   add_library(fake_cupti SHARED fake/fake_cupti.cc)
   target_include_directories(fake_cupti PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(fake_cupti PRIVATE ${TACHO_WARNINGS})

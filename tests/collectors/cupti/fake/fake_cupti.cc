@@ -1,6 +1,8 @@
 #include "tests/collectors/cupti/fake/fake_cupti.h"
 
-#include <cupti.h>
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
