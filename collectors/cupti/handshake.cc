@@ -25,7 +25,8 @@ std::vector<int> ReceivedDescriptors(const msghdr& message) {
     return {};
   }
   const auto* first = reinterpret_cast<const int*>(CMSG_DATA(rights));
-  return {first, first + (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int)};
+  const size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+  return {first, first + count};
 }
 
 }  // namespace

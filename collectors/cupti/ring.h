@@ -91,7 +91,8 @@ struct Header {
 };
 
 enum class Type : uint16_t {
-  kEpoch = 1,
+  kUnset,
+  kEpoch,
   kName,
   kDefinition,
   kEvent,
