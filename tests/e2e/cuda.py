@@ -3,6 +3,7 @@ import collections
 import subprocess
 
 import api
+import grpc
 import pytest
 from harness import BUILD, ENV, wait_until
 from tacho.v1 import kind_pb2, profiler_pb2, source_pb2
@@ -59,16 +60,24 @@ class Program:
 
 
 def sources(daemon, job="job"):
-    stub = api.profiler(daemon)
-    if job not in [j.name for j in stub.ListJobs(profiler_pb2.ListJobsRequest()).jobs]:
+    try:
+        return list(api.profiler(daemon).GetJob(profiler_pb2.GetJobRequest(job=job)).sources)
+    except grpc.RpcError as error:
+        assert error.code() == grpc.StatusCode.NOT_FOUND
         return []
-    return list(stub.GetJob(profiler_pb2.GetJobRequest(job=job)).sources)
 
 
 def source_when(daemon, condition, job="job"):
     """Waits until the job's one source meets the condition."""
     [source] = wait_until(lambda: [s for s in sources(daemon, job) if condition(s)])
     return source
+
+
+def wait_for_retention(daemon):
+    """Waits until a job that ends now has aged out."""
+    run_program(daemon, "kernels:1", TACHO_JOB="unpinned")
+    ended_source(daemon, job="unpinned")
+    wait_until(lambda: all(source.stats.events == 0 for source in sources(daemon, "unpinned")))
 
 
 def ended_source(daemon, state=COMPLETE, job="job"):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 from cuda import (ABRUPT, FAKE_CUDA, LIBRARY, QUICK, Program, ended_source, kinds, needs_cupti,
-                  source_when, sources, stored)
+                  source_when, sources, stored, wait_for_retention)
 from harness import BUILD, ENV, load_trace, tacho, tacho_json, wait_until
 
 SLOW = {"TACHO_FLUSH_MS": "60000"}
@@ -100,7 +100,7 @@ def test_levels_change_while_a_job_runs(daemon):
 
 @needs_cupti
 def test_capture_last_flushes_and_outlasts_retention(start_daemon, tmp_path):
-    daemon = start_daemon("--max-age", "1s")
+    daemon = start_daemon("--max-age", "2s")
     with Program(daemon, **SLOW) as program:
         program.do("kernels:40")
         answer = daemon.json("capture", "--last", "30s", "-o", tmp_path / "t.json")
@@ -114,7 +114,7 @@ def test_capture_last_flushes_and_outlasts_retention(start_daemon, tmp_path):
     [rank] = answer["ranks"]
     assert (rank["flushed"], rank["stale_ns"], rank["outstanding"]) == (True, 0, [])
     assert rank["last_kernel"]["correlation"] == 40
-    wait_until(lambda: all(source.stats.events == 0 for source in sources(daemon, "other")))
+    wait_for_retention(daemon)
     assert stored(daemon) == 40
 
 

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from cuda import (ABRUPT, Program, batches, dropped, ended_source, kinds, last_reason, needs_cupti,
-                  run_program, source_when, sources, stored)
+                  run_program, source_when, sources, stored, wait_for_retention)
 from harness import findings, wait_until
 
 pytestmark = needs_cupti
@@ -97,15 +97,13 @@ def test_a_job_that_is_removed_while_it_runs_starts_afresh(daemon):
 
 
 def test_a_killed_program_keeps_what_it_flushed_past_retention(start_daemon):
-    daemon = start_daemon("--max-age", "1s")
-    with Program(daemon) as program, Program(daemon, TACHO_JOB="healthy") as healthy:
+    daemon = start_daemon("--max-age", "2s")
+    with Program(daemon) as program:
         produced = program.do("kernels:1000")
-        healthy.do("kernels:1000")
-        healthy.end()
         catch_up(daemon)
     ended_source(daemon, ABRUPT)
     assert ("lost-events", "warning") in findings(daemon.json("verify", "job"))
-    wait_until(lambda: all(source.stats.events == 0 for source in sources(daemon, "healthy")))
+    wait_for_retention(daemon)
     assert stored(daemon) == produced
 
 
