@@ -44,7 +44,7 @@ absl::StatusOr<std::unique_ptr<RingReader>> RingReader::Map(int fd) {
 RingReader::~RingReader() { munmap(header_, ring::kDataOffset + capacity_); }
 
 absl::string_view RingReader::Copy(uint64_t from, uint64_t to) {
-  constexpr uint64_t kMaxCopyBytes = 1 << 20;
+  constexpr uint64_t kMaxCopyBytes = 4 << 20;
   static_assert(kMaxCopyBytes >= ring::kMaxRecordBytes);
   const char* data = reinterpret_cast<const char*>(header_) + ring::kDataOffset;
   const uint64_t bytes = std::min({to - from, kMaxCopyBytes, capacity_});

@@ -24,7 +24,7 @@ class RingReader {
   [[nodiscard]] const ring::Header& header() const { return *header_; }
   [[nodiscard]] uint64_t capacity() const { return capacity_; }
 
-  // A copy of the ring from `from`, up to `to` or 1 MiB. Valid until the next call.
+  // A copy of the ring from `from`, up to `to` or 4 MiB. Valid until the next call.
   absl::string_view Copy(uint64_t from, uint64_t to);
 
   // All before `stored` is durable, and the program may write over all before `tail`.

@@ -19,8 +19,8 @@ namespace tacho {
 namespace {
 
 // The program wakes the daemon about this often.
-constexpr int kRecordsPerWake = 32'768;
-constexpr int kWakes = 300;
+constexpr int kRecordsPerWake = 60'000;
+constexpr int kWakes = 100;
 
 // A step of 2,187 kernels with 300 names, over and over, with jitter in its times.
 class Replay {

@@ -16,7 +16,7 @@ namespace {
 
 // The daemon holds up to one epoch back, and each epoch repeats its strings.
 constexpr uint64_t kEpochsPerRing = 8;
-constexpr uint64_t kWakesPerRing = 16;
+constexpr uint64_t kWakesPerRing = 8;
 
 uint64_t HashBytes(const void* data, size_t bytes, uint64_t hash) {
   const auto mix = [&hash](uint64_t word) {
