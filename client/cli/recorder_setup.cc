@@ -28,7 +28,7 @@ absl::StatusOr<std::filesystem::path> FindRecorderFolder(Session& session,
   // In a container, the daemon's folder may be mounted under another name.
   const std::string address = session.address();
   if (absl::string_view path = address; absl::ConsumePrefix(&path, "unix:")) {
-    const std::filesystem::path folder = std::filesystem::absolute(std::string(path)).parent_path();
+    std::filesystem::path folder = std::filesystem::absolute(std::string(path)).parent_path();
     if (cupti::ProbeRecorder(folder).ok()) return folder;
   }
   TACHO_ASSIGN_OR_RETURN(const v1::GetStatusResponse status, session.daemon().GetStatus());

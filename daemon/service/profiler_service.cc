@@ -126,8 +126,9 @@ grpc::Status ProfilerService::Capture(grpc::ServerContext* context,
                                       v1::CaptureResponse* response) {
   absl::StatusOr<v1::CaptureResponse> capture =
       tacho::Capture(store_, recorder_, *request, [&] { return context->IsCancelled(); });
-  if (capture.ok()) *response = *std::move(capture);
-  return ToGrpc(capture.status());
+  if (!capture.ok()) return ToGrpc(capture.status());
+  *response = *std::move(capture);
+  return grpc::Status::OK;
 }
 
 grpc::Status ProfilerService::GetTrace(grpc::ServerContext* context,

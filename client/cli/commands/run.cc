@@ -44,7 +44,7 @@ void Remark(absl::string_view message) { std::cerr << "tacho: " << Printable(mes
 // The name that the daemon would give this process, so that `srun tacho run` makes one job.
 absl::StatusOr<std::string> JobOfRun(const RunFlags& flags) {
   if (!flags.job.empty()) {
-    const std::string job = AsUtf8(flags.job);
+    std::string job = AsUtf8(flags.job);
     TACHO_RETURN_IF_ERROR(ValidateJobName(job));
     if (job != kHostJob) return job;
     return absl::InvalidArgumentError("the job 'host' is the daemon's own; choose another name");
