@@ -45,6 +45,25 @@ void DefineSettings(CLI::App& app, DaemonConfig& config) {
          "Longest to keep live data")
       ->type_name("DURATION")
       ->default_str("7d");
+  DevicePollerOptions& pollers = server.pollers.emplace();
+  app.add_option("--nvml-library", pollers.nvml_library, "NVIDIA's management library; '' for none")
+      ->type_name("FILE")
+      ->capture_default_str();
+  app.add_option("--sysfs-root", pollers.sysfs_root, "Where the host's sysfs is; '' for none")
+      ->type_name("DIR")
+      ->default_str(pollers.sysfs_root);
+  app.add_option_function<std::string>(
+         "--poll-interval",
+         [&pollers](const std::string& text) {
+           const std::optional<Nanos> interval = ParseDuration(text);
+           if (!interval || *interval < std::chrono::milliseconds(10) ||
+               *interval > std::chrono::hours(1))
+             throw CLI::ValidationError("--poll-interval", "write a duration from 10ms to 1h");
+           pollers.polling.interval = *interval;
+         },
+         "How often to read the devices' counters")
+      ->type_name("DURATION")
+      ->default_str("1s");
   app.add_option("--log-level", config.log_level, "Least severe message to log")
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}))
       ->capture_default_str();

@@ -30,7 +30,11 @@ absl::StatusOr<const Client*> Session::StartEmbedded(Embed purpose) {
   }
   embedded_dir_.emplace(dir);
   ServerOptions options = {.store = {.directory = dir, .durable = false}};
-  if (purpose == Embed::kRecording) options.runtime_dir = embedded_runtime_dir();
+  if (purpose == Embed::kRecording) {
+    options.runtime_dir = embedded_runtime_dir();
+    // Sysfs adds little to what NVML says of a CUDA program's devices.
+    options.pollers = DevicePollerOptions{.sysfs_root = {}};
+  }
   TACHO_ASSIGN_OR_RETURN(embedded_server_, Server::Start(options));
   return &embedded_.emplace(embedded_server_->InProcessChannel());
 }

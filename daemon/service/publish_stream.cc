@@ -82,6 +82,10 @@ absl::StatusOr<std::string> NewSecret() {
 absl::StatusOr<std::unique_ptr<SourceWriter>> OpenOrResume(Sink& sink, v1::PublishRequest& first,
                                                            v1::PublishResponse& response) {
   if (first.has_resume()) {
+    // The daemon's pollers have the empty secret, so that no client can write as them.
+    if (first.resume().secret().empty()) {
+      return absl::NotFoundError("no source has that id and secret; open a new one");
+    }
     response.set_secret(first.resume().secret());
     return sink.Resume(first.resume().source_id(), response.secret());
   }

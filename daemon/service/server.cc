@@ -4,6 +4,7 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <spdlog/spdlog.h>
 
 #include <mutex>
 
@@ -12,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "collectors/cupti/recorder.h"
 #include "daemon/service/collector_service.h"
+#include "daemon/service/incident_pins.h"
 #include "daemon/service/profiler_service.h"
 #include "daemon/service/runtime_dir.h"
 #include "trace/model/host.h"
@@ -92,6 +94,27 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Serve(const std::vector<grpc::Serv
   return server;
 }
 
+std::unique_ptr<DevicePollers> StartPollers(DevicePollerOptions options, Store& store,
+                                            ProfilerService& profiler) {
+  options.polling.host = HostName();
+  options.polling.on_incident = [&store](Interval window, absl::string_view reason) {
+    const absl::Status pinned = PinHostWindow(store, HostName(), window, reason);
+    if (!pinned.ok()) spdlog::warn("cannot pin the recording: {}", std::string(pinned.message()));
+  };
+  auto pollers = std::make_unique<DevicePollers>(store, options);
+  for (size_t i = 0; i < pollers->statuses().size(); ++i) {
+    profiler.AddCollector([all = pollers.get(), i] {
+      const PollerStatus poller = all->statuses()[i];
+      v1::CollectorStatus status;
+      status.set_name(poller.name);
+      status.set_active(poller.active);
+      status.set_detail(poller.detail);
+      return status;
+    });
+  }
+  return pollers;
+}
+
 }  // namespace
 
 // In the order of their need for one another.
@@ -99,6 +122,7 @@ struct Server::Parts {
   std::unique_ptr<Store> store;
   std::optional<RuntimeDir> runtime_dir;
   std::unique_ptr<cupti::Recorder> recorder;
+  std::unique_ptr<DevicePollers> pollers;
   std::unique_ptr<CollectorService> collector;
   std::unique_ptr<CollectorService> publish_only;
   std::unique_ptr<ProfilerService> profiler;
@@ -138,6 +162,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
                            Serve({parts.publish_only.get()}, publish_address, kEveryone));
     parts.addresses.push_back(parts.runtime_dir->Address("api.sock"));
   }
+  if (options.pollers)
+    parts.pollers = StartPollers(*options.pollers, *parts.store, *parts.profiler);
   parts.addresses.insert(parts.addresses.end(), options.listen.begin(), options.listen.end());
   TACHO_ASSIGN_OR_RETURN(parts.api_server, Serve({parts.collector.get(), parts.profiler.get()},
                                                  parts.addresses, kOwnerAndGroup));

@@ -3,10 +3,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "collectors/device_pollers.h"
 #include "daemon/store/store.h"
 
 namespace grpc {
@@ -23,6 +25,8 @@ struct ServerOptions {
   std::vector<std::string> listen;
   // Allow TCP beyond loopback, where anyone who can connect may read and delete.
   bool insecure = false;
+  // Absent: the host's devices are not polled. The server sets the host and the callback.
+  std::optional<DevicePollerOptions> pollers;
 };
 
 // Serves from Start until it is destroyed, which gives calls a moment to end and then cancels them.

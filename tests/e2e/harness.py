@@ -71,6 +71,9 @@ class Daemon:
         self.address = f"unix:{self.runtime_dir}/api.sock"
         self.command = [BUILD / "bin" / "tachod", "--data-dir", self.data_dir,
                         "--runtime-dir", self.runtime_dir, *map(str, flags)]
+        # The devices of the machine that runs the tests stay out of them.
+        for flag in {"--nvml-library", "--sysfs-root"} - set(flags):
+            self.command += [flag, ""]
         self.env = ENV | (env or {})
         self.process = None
 

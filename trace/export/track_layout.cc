@@ -46,6 +46,11 @@ std::vector<const CountedThread*> InViewingOrder(const SourceTracks& tracks) {
 std::string ProcessLabel(const TimelineSource& source, const SourceTracks& tracks,
                          const SourceTracks::Thread& thread) {
   std::string label = source.rank ? absl::StrCat("rank ", *source.rank) : source.record->name();
+  // A poller's number for a device may be a hash, and its pid an address.
+  if (source.record->type() == v1::SOURCE_TYPE_POLLER && !thread.pid.empty() && thread.device &&
+      thread.pid != absl::StrCat(*thread.device)) {
+    return absl::StrCat(label, " ", thread.pid);
+  }
   if (thread.device) return absl::StrCat(label, " device ", *thread.device);
   const auto named = tracks.process_names.find(thread.pid);
   if (named != tracks.process_names.end() && !named->second.empty())

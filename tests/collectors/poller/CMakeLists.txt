@@ -1,7 +1,8 @@
 # One program for all the pollers, which share their test support.
 tacho_test(pollers_test
   SOURCES poller_source_test.cc poller_test.cc support.cc ../sysfs/sysfs_probe_test.cc
-  PRIVATE tacho_device_pollers tacho_sysfs)
+          ../../daemon/service/incident_pins_test.cc
+  PRIVATE tacho_poller tacho_sysfs tacho_service)
 
 if(TACHO_HAVE_NVML)
   foreach(fake fake_nvml minimal_nvml)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "daemon/store/store.h"
+
+namespace tacho {
+
+// Pins `window`, which is on the wall clock, in each source of `host` that is recording or was
+// within the window. A source that names no host counts as local. It tries them all, and returns
+// the first error.
+absl::Status PinHostWindow(Store& store, absl::string_view host, Interval window,
+                           absl::string_view reason);
+
+}  // namespace tacho
