@@ -1,7 +1,8 @@
 # Built only by tests/fuzz/run, with Clang.
-foreach(name import mend numbers)
+foreach(name import companion mend numbers)
   tacho_program(${name}_fuzzer SOURCES ${name}_fuzzer.cc PRIVATE tacho_import simdjson::simdjson)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
 endforeach()
 target_sources(import_fuzzer PRIVATE ../trace/import/imported.cc)
+target_sources(companion_fuzzer PRIVATE ../trace/import/imported.cc)
 target_compile_options(tacho_import PRIVATE -fsanitize=fuzzer-no-link)

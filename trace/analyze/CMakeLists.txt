@@ -1,3 +1,3 @@
 tacho_library(tacho_analyze
-  SOURCES kernel_table.cc rank_totals.cc summarize.cc
+  SOURCES benchmarks.cc kernel_table.cc operator_kernels.cc rank_totals.cc summarize.cc
   PUBLIC tacho_verify)

@@ -2,8 +2,11 @@
 
 #include <array>
 
+#include "trace/analyze/benchmarks.h"
 #include "trace/analyze/kernel_table.h"
+#include "trace/analyze/operator_kernels.h"
 #include "trace/analyze/rank_totals.h"
+#include "trace/merge/xla_operations.h"
 #include "trace/model/status.h"
 #include "trace/verify/verifier.h"
 
@@ -11,15 +14,22 @@ namespace tacho {
 
 absl::StatusOr<v1::Summary> Summarize(const Timeline& timeline, size_t top,
                                       const std::filesystem::path& scratch) {
+  v1::Summary summary;
+  TACHO_RETURN_IF_ERROR(ListBenchmarks(timeline, summary));
   Verifier verifier;
   RankTotals totals;
   KernelTable kernels;
-  TACHO_RETURN_IF_ERROR(
-      ReadPass(timeline, std::to_array<Accumulator*>({&verifier, &totals, &kernels}), scratch));
-  v1::Summary summary;
+  OperatorKernels operators(summary);
+  XlaOperations xla(timeline);
+  TACHO_RETURN_IF_ERROR(ReadPass(
+      timeline, std::to_array<Accumulator*>({&verifier, &totals, &kernels, &operators, &xla}),
+      scratch));
   *summary.mutable_verification() = verifier.Finish(timeline);
   totals.Finish(timeline, summary);
   kernels.Finish(top, summary);
+  operators.Finish(top, summary);
+  TACHO_ASSIGN_OR_RETURN(const std::vector<v1::XlaOperation> operations, xla.Finish(top));
+  summary.mutable_xla_operations()->Add(operations.begin(), operations.end());
   return summary;
 }
 

@@ -4,6 +4,7 @@
 
 #include "trace/export/chrome_event.h"
 #include "trace/export/manifest.h"
+#include "trace/merge/xla_operations.h"
 #include "trace/model/json_text.h"
 #include "trace/model/status.h"
 #include "trace/verify/verifier.h"
@@ -84,16 +85,18 @@ absl::StatusOr<v1::Verification> ExportChromeJson(const Timeline& timeline,
                                                   absl::FunctionRef<void(double)> progress) {
   Verifier verifier;
   TrackCensus census;
+  XlaOperations xla(timeline);
   TACHO_RETURN_IF_ERROR(
-      ReadPass(timeline, std::to_array<Accumulator*>({&verifier, &census}), scratch));
+      ReadPass(timeline, std::to_array<Accumulator*>({&verifier, &census, &xla}), scratch));
   v1::Verification verification = verifier.Finish(timeline);
   TACHO_ASSIGN_OR_RETURN(const auto tracks, std::move(census).Finish(timeline));
+  TACHO_ASSIGN_OR_RETURN(const auto xla_operations, xla.Finish(xla.size()));
   const TrackLayout layout = LayOutTracks(timeline, tracks);
 
   std::string header = JsonObject(HeaderMembers(timeline, layout.base));
   header.back() = ',';
   TACHO_RETURN_IF_ERROR(out(header + "\n\"tacho\":"));
-  TACHO_RETURN_IF_ERROR(WriteManifest(timeline, layout, verification, out));
+  TACHO_RETURN_IF_ERROR(WriteManifest(timeline, layout, verification, xla_operations, out));
   TACHO_RETURN_IF_ERROR(out(",\n\"traceEvents\":["));
   TACHO_RETURN_IF_ERROR(WriteEvents(timeline, layout, out, progress));
   TACHO_RETURN_IF_ERROR(out("\n]}\n"));

@@ -59,7 +59,8 @@ v1::ExportedSource ExportedSourceOf(const Timeline& timeline, const SourceLayout
 }  // namespace
 
 absl::Status WriteManifest(const Timeline& timeline, const TrackLayout& layout,
-                           const v1::Verification& verification, ByteWriter out) {
+                           const v1::Verification& verification,
+                           std::span<const v1::XlaOperation> xla_operations, ByteWriter out) {
   std::string text = absl::StrCat("{\"version\":", kManifestVersion);
   for (const JsonMember& member : MessageMembers(verification)) {
     absl::StrAppend(&text, ",\n", JsonString(member.key), ":", member.value);
@@ -80,6 +81,12 @@ absl::Status WriteManifest(const Timeline& timeline, const TrackLayout& layout,
   for (const std::string& id : timeline.DeviceIds()) {
     TACHO_RETURN_IF_ERROR(out(absl::StrCat(std::exchange(separator, ",\n"),
                                            MessageJson(timeline.devices().Describe(id)))));
+  }
+  TACHO_RETURN_IF_ERROR(out("],\n\"xla_operations\":["));
+  separator = "\n";
+  for (const v1::XlaOperation& operation : xla_operations) {
+    TACHO_RETURN_IF_ERROR(
+        out(absl::StrCat(std::exchange(separator, ",\n"), MessageJson(operation))));
   }
   return out("]}");
 }

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <span>
+
 #include "tacho/v1/verification.pb.h"
+#include "tacho/v1/xla.pb.h"
 #include "trace/export/gzip_writer.h"
 #include "trace/export/track_layout.h"
 
@@ -9,6 +12,7 @@ namespace tacho {
 // Writes the value of an export's `tacho` member (proto/tacho/v1/export.proto), a source or a
 // device at a time.
 absl::Status WriteManifest(const Timeline& timeline, const TrackLayout& layout,
-                           const v1::Verification& verification, ByteWriter out);
+                           const v1::Verification& verification,
+                           std::span<const v1::XlaOperation> xla_operations, ByteWriter out);
 
 }  // namespace tacho

@@ -5,6 +5,7 @@ tacho_library(tacho_import
           dialects/dialect.cc dialects/flex.cc dialects/generic.cc dialects/kineto.cc
           dialects/mtia.cc dialects/native.cc dialects/rocm.cc dialects/spyre.cc dialects/xla.cc
           dialects/xpu.cc
+          benchmark_results.cc companion.cc hlo_module.cc hlo_syntax.cc legacy_keys.cc
   PUBLIC tacho_model absl::function_ref
   PRIVATE absl::cord simdjson::simdjson PkgConfig::isal PkgConfig::xxhash PkgConfig::zstd
           Threads::Threads)

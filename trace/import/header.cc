@@ -95,6 +95,7 @@ absl::StatusOr<bool> Header::TryObject(absl::string_view text, size_t open, bool
     return StartEvents(text, text.size(), Layout::kObject, final);
   }
   if (stop == Stop::kClosed) {
+    foreign_end_ = at;
     return Foreign("it is a JSON object with no traceEvents; export the trace as Chrome JSON");
   }
   if (absl::StrContains(text, "\"traceEvents\"")) {

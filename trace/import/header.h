@@ -31,6 +31,8 @@ class Header {
   [[nodiscard]] Layout layout() const { return layout_; }
   // Why the file is foreign.
   [[nodiscard]] const std::string& foreign_reason() const { return foreign_reason_; }
+  // Just past a foreign JSON object, if it could be read to its end; else 0.
+  [[nodiscard]] size_t foreign_end() const { return foreign_end_; }
   [[nodiscard]] uint64_t events_offset() const { return events_offset_; }
   // The file ends among the top-level members.
   [[nodiscard]] bool truncated() const { return truncated_; }
@@ -54,6 +56,7 @@ class Header {
 
   Layout layout_ = Layout::kForeign;
   std::string foreign_reason_;
+  size_t foreign_end_ = 0;
   uint64_t events_offset_ = 0;
   bool truncated_ = false;
   std::deque<std::string> texts_;

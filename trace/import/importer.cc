@@ -1,6 +1,7 @@
 #include "trace/import/importer.h"
 
 #include "absl/strings/cord.h"
+#include "trace/import/companion.h"
 #include "trace/import/describe.h"
 #include "trace/import/header.h"
 #include "trace/import/input.h"
@@ -30,8 +31,7 @@ absl::StatusOr<std::vector<v1::Source>> ImportTrace(absl::string_view name, Inpu
   return DescribeSources(name, header, manifest, events, input.Digest());
 }
 
-// Every file that is no trace ends here. Its input is back at its start, and if it is a JSON
-// object, `header` has its members.
+// Every file that is neither a trace nor a companion of one ends here.
 absl::Status RefuseForeign(absl::string_view name, const Header& header) {
   absl::Status error =
       absl::InvalidArgumentError(absl::StrCat(name, ": not a trace: ", header.foreign_reason()));
@@ -49,6 +49,9 @@ absl::StatusOr<std::vector<v1::Source>> ImportFile(absl::string_view name, ByteR
   import::Input input(read);
   import::Header header;
   TACHO_RETURN_IF_ERROR(WithContext(header.ReadStart(input, options.block_bytes), label));
+  const auto companion = import::ImportCompanion(label, input, header, receive);
+  if (!companion.ok()) return WithContext(companion.status(), label);
+  if (*companion) return std::vector{**companion};
   if (header.layout() == import::Layout::kForeign) return import::RefuseForeign(label, header);
   auto sources = import::ImportTrace(label, input, header, receive, options);
   if (!sources.ok()) return WithContext(sources.status(), label);

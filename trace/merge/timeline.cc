@@ -131,7 +131,8 @@ void Timeline::SelectSources() {
   const std::set<std::string> names(target_.devices().begin(), target_.devices().end());
   for (TimelineSource source : job_sources_) {
     if (source.rank && !ranks.empty() && !ranks.contains(*source.rank)) continue;
-    if (!names.empty()) {
+    const v1::SourceType type = source.record->type();
+    if (!names.empty() && type != v1::SOURCE_TYPE_BENCHMARK && type != v1::SOURCE_TYPE_XLA_DUMP) {
       // An inventory may list every device of the host; what counts is which the source used.
       const bool idle = source.record->stats().devices().empty();
       source.devices.emplace();

@@ -2,12 +2,16 @@
 #include <memory>
 
 #include "absl/strings/str_format.h"
+#include "client/cli/benchmark_text.h"
 #include "client/cli/command.h"
+#include "client/cli/output_file.h"
 #include "client/cli/progress.h"
 #include "client/cli/table.h"
 #include "client/cli/target.h"
 #include "client/cli/terminal.h"
 #include "client/cli/verdict_text.h"
+#include "client/cli/xla_text.h"
+#include "trace/export/benchmark_summary.h"
 #include "trace/model/status.h"
 #include "trace/model/time.h"
 
@@ -80,20 +84,33 @@ void PrintKernels(const v1::Summary& summary) {
     std::cout << "There were too many names to count each: these are lower bounds.\n";
 }
 
+absl::Status WriteBenchmarkSummary(const v1::Summary& summary, const std::string& path) {
+  TACHO_ASSIGN_OR_RETURN(const std::string text,
+                         BenchmarkSummaryFile(summary, SystemClock().Now()));
+  TACHO_ASSIGN_OR_RETURN(const auto file, OutputFile::Create(path));
+  TACHO_RETURN_IF_ERROR(file->Write(text));
+  return file->Commit();
+}
+
 }  // namespace
 
 Action DefineSummary(CLI::App& command) {
   struct Flags {
     TargetFlags target;
     uint32_t top = 10;
+    std::string output;
   };
   const auto flags = std::make_shared<Flags>();
   command.description("Print the verdict, and where the time went by rank, device and kernel");
   flags->target.Define(command);
-  command.add_option("--top", flags->top, "How many kernels to list")
+  command.add_option("--top", flags->top, "How many kernels, XLA operations and rows to list")
       ->check(CLI::Range(1, 1000).description(""))
       ->type_name("N")
       ->capture_default_str();
+  command
+      .add_option("-o,--output", flags->output,
+                  "Write the benchmark results here, as FlagTensor's summary.json")
+      ->type_name("FILE");
   command.footer(
       "Examples:\n  tacho summary traces/\n  tacho summary run-17 --rank 3 --top 25\n  tacho "
       "summary run-17 --json | jq '.ranks[].idle_ns'");
@@ -105,12 +122,17 @@ Action DefineSummary(CLI::App& command) {
     TACHO_ASSIGN_OR_RETURN(const v1::Summary summary, WithProgress("Summarising", [&] {
                              return opened.client->Summarize(request);
                            }));
+    if (!flags->output.empty())
+      TACHO_RETURN_IF_ERROR(WriteBenchmarkSummary(summary, flags->output));
+    if (flags->output == "-") return kExitDone;
     session.Print(summary, [&] {
       PrintVerification(summary.verification(), /*in_full=*/false);
-      PrintTotals(summary);
+      if (summary.benchmarks().empty() || summary.has_start_ns()) PrintTotals(summary);
       PrintRanks(summary);
       PrintRankDevices(summary);
       PrintKernels(summary);
+      PrintXlaOperations(summary);
+      PrintBenchmarks(summary, flags->top);
     });
     return kExitDone;
   };

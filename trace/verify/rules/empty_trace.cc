@@ -13,6 +13,11 @@ class EmptyTraceRule final : public Rule {
   }
 
  private:
+  void JudgeSource() override {
+    const v1::Source& record = *source().record;
+    if (record.type() == v1::SOURCE_TYPE_BENCHMARK && record.stats().events() > 0) MarkChecked();
+  }
+
   static bool IsContent(const Event& event) {
     const Phase phase = event.shape->phase;
     return (phase == Phase::kSlice || phase == Phase::kCounter || phase == Phase::kInstant) &&

@@ -1,0 +1,19 @@
+// Files that are no traces but import beside them: benchmark results and XLA's dumps.
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "trace/import/header.h"
+#include "trace/import/importer.h"
+#include "trace/import/input.h"
+
+namespace tacho::import {
+
+// Call it after Header::ReadStart. Gives the file's one source, or none if the file is neither.
+// It reads from `input` only if the file is no trace.
+absl::StatusOr<std::optional<v1::Source>> ImportCompanion(absl::string_view name, Input& input,
+                                                          const Header& header,
+                                                          BatchReceiver receive);
+
+}  // namespace tacho::import
