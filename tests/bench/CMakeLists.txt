@@ -9,3 +9,8 @@ tacho_program(store_bench
   SOURCES store_bench.cc
   PRIVATE tacho_store tacho_test_support benchmark::benchmark)
 set_target_properties(store_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+tacho_program(generate_trace SOURCES generate_trace.cc PRIVATE absl::str_format absl::strings)
+tacho_program(dom_floor SOURCES dom_floor.cc PRIVATE simdjson::simdjson)
+set_target_properties(generate_trace dom_floor PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
