@@ -1,5 +1,5 @@
 tacho_library(tacho_client
-  SOURCES client.cc import.cc publisher.cc
+  SOURCES address.cc client.cc connect.cc import.cc publisher.cc
   PUBLIC tacho_requests absl::statusor
   PRIVATE tacho_grpc)
 

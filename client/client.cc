@@ -7,22 +7,7 @@ namespace {
 
 using ProfilerStub = v1::Profiler::Stub;
 
-std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  // A host's HTTP proxy is for the outside world, and a daemon is never there.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Retries would keep a copy of what is sent, and each client reconnects on its own schedule.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // This is also how long a connection may take, as to a daemon that is stopped.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 5000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
-
 }  // namespace
-
-Client::Client(const std::string& address) : Client(ChannelTo(address)) {}
 
 Client::Client(const std::shared_ptr<grpc::Channel>& channel)
     : stubs_(std::make_unique<Stubs>(Stubs{.collector = v1::Collector::NewStub(channel),

@@ -44,6 +44,16 @@ struct ImportInput {
   bool skip_if_foreign = false;
 };
 
+// What a daemon may ask for over TCP.
+struct ClientOptions {
+  std::string token;
+  // On also if one of the PEM files below is named. With no authority, the system's are trusted.
+  bool tls = false;
+  std::string tls_authority;
+  std::string tls_certificate;
+  std::string tls_key;
+};
+
 // Safe on any thread. A daemon that does not answer gives UNAVAILABLE or DEADLINE_EXCEEDED.
 class Client {
  public:
@@ -51,8 +61,9 @@ class Client {
   template <typename Message>
   using Receiver = std::function<absl::Status(const Message&)>;
 
-  // `address` is unix:PATH or HOST:PORT. Connects at the first call.
-  explicit Client(const std::string& address);
+  // `address` is unix:PATH or HOST:PORT. It checks the options, and connects at the first call.
+  static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::string& address,
+                                                         const ClientOptions& options = {});
   explicit Client(const std::shared_ptr<grpc::Channel>& channel);
   ~Client();
 

@@ -1,6 +1,8 @@
 add_subdirectory(store)
 add_subdirectory(service)
+add_subdirectory(metrics)
 
 tacho_program(tachod
-  SOURCES config.cc main.cc
-  PRIVATE tacho_service CLI11::CLI11 spdlog::spdlog tomlplusplus::tomlplusplus)
+  SOURCES access_file.cc config.cc logging.cc main.cc
+  PRIVATE tacho_client tacho_metrics tacho_service CLI11::CLI11 PkgConfig::systemd spdlog::spdlog
+          tomlplusplus::tomlplusplus)

@@ -1,11 +1,12 @@
 #include "daemon/config.h"
 
-#include <toml++/toml.h>
-
 #include <CLI/CLI.hpp>
 #include <sstream>
 
 #include "absl/strings/str_replace.h"
+#include "client/address.h"
+#include "daemon/access_file.h"
+#include "daemon/toml_file.h"
 #include "trace/model/host.h"
 #include "trace/model/status.h"
 
@@ -24,11 +25,6 @@ void DefineSettings(CLI::App& app, DaemonConfig& config) {
                  "Folder of the sockets; also TACHO_RUNTIME_DIR")
       ->type_name("DIR")
       ->default_val(DefaultRuntimeDir());
-  app.add_option("--listen", server.listen, "Serve the API here too: unix:PATH or HOST:PORT")
-      ->type_name("ADDR")
-      ->allow_extra_args(false);
-  app.add_flag("--insecure", server.insecure,
-               "Allow TCP beyond loopback, open to all who can connect");
   app.add_option("--max-bytes", server.store.max_live_bytes, "Most live data to keep")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->check(CLI::PositiveNumber.description(""))
@@ -64,9 +60,54 @@ void DefineSettings(CLI::App& app, DaemonConfig& config) {
          "How often to read the devices' counters")
       ->type_name("DURATION")
       ->default_str("1s");
+  app.add_option_function<std::vector<std::string>>(
+         "--label",
+         [&server](const std::vector<std::string>& labels) {
+           for (const std::string& label : labels) {
+             const size_t equals = label.find('=');
+             if (equals == 0 || equals == std::string::npos)
+               throw CLI::ValidationError("--label", "write KEY=VALUE");
+             server.labels[label.substr(0, equals)] = label.substr(equals + 1);
+           }
+         },
+         "Label every live source")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  app.add_option("--log-format", config.log_format,
+                 "Text or JSON on standard error, or the journal")
+      ->check(CLI::IsMember({"text", "json", "journal"}))
+      ->capture_default_str();
   app.add_option("--log-level", config.log_level, "Least severe message to log")
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}))
       ->capture_default_str();
+}
+
+void DefineNetworkSettings(CLI::App& app, DaemonConfig& config, std::string& access_file) {
+  ServerOptions& server = config.server;
+  app.add_option("--listen", server.listen, "Serve the API here too: unix:PATH or HOST:PORT")
+      ->type_name("ADDR")
+      ->allow_extra_args(false);
+  app.add_option("--health", server.health, "Serve gRPC health alone here, for probes")
+      ->type_name("HOST:PORT");
+  app.add_option("--metrics", config.metrics, "Serve /metrics here, for Prometheus")
+      ->type_name("HOST:PORT");
+  app.add_option("--tls-cert", server.tls.certificate, "Use TLS on TCP, with this certificate")
+      ->type_name("FILE");
+  app.add_option("--tls-key", server.tls.key, "That certificate's key")->type_name("FILE");
+  app.add_option("--tls-client-ca", server.tls.authority,
+                 "Accept client certificates that it signed")
+      ->type_name("FILE");
+  app.add_option("--access", access_file, "Tokens and roles for TCP")->type_name("FILE");
+  app.add_flag("--insecure", server.insecure, "Allow TCP beyond loopback without those");
+  app.add_option("--client-max-calls", server.limits.max_calls,
+                 "Most calls that one client may have open")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  app.add_option("--client-max-rate", server.limits.max_publish_rate,
+                 "Most bytes a second that one client may publish")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE");
 }
 
 // A setting's value as it would be typed after its flag.
@@ -92,33 +133,22 @@ absl::Status ApplyTable(const toml::table& table, const std::string& prefix,
       TACHO_RETURN_IF_ERROR(ApplyTable(*inner, name + ".", file, app));
       continue;
     }
-    const std::string place = absl::StrCat(file, ": line ", key.source().begin.line);
     CLI::Option* option =
         app.get_option_no_throw("--" + absl::StrReplaceAll(name, {{"_", "-"}, {".", "-"}}));
     if (option == nullptr || option->get_group() != kSettings) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(place, ": unknown key '", name, "'; `tachod --help` lists the settings"));
+      return TomlError(
+          file, key.source(),
+          absl::StrCat("unknown key '", name, "'; `tachod --help` lists the settings"));
     }
     const std::vector<std::string> values = FlagValues(node);
     if (option->count() > 0 || values.empty()) continue;
     try {
       option->add_result(values)->run_callback();
     } catch (const CLI::Error& error) {
-      return absl::InvalidArgumentError(absl::StrCat(place, ": ", error.what()));
+      return TomlError(file, key.source(), error.what());
     }
   }
   return absl::OkStatus();
-}
-
-absl::Status ApplyFile(const std::string& file, CLI::App& app) {
-  try {
-    return ApplyTable(toml::parse_file(file), "", file, app);
-  } catch (const toml::parse_error& error) {
-    const auto line = error.source().begin.line;
-    return absl::InvalidArgumentError(absl::StrCat(file,
-                                                   line > 0 ? absl::StrCat(": line ", line) : "",
-                                                   ": ", std::string(error.description())));
-  }
 }
 
 }  // namespace
@@ -126,12 +156,15 @@ absl::Status ApplyFile(const std::string& file, CLI::App& app) {
 absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv) {
   DaemonConfig config;
   std::string file;
+  std::string access_file;
   CLI::App app("The daemon of tacho, a flight recorder for accelerators.", "tachod");
   app.set_version_flag("--version", "tachod " TACHO_VERSION);
   app.add_option("--config", file, "Read settings from this TOML file; flags override it")
       ->type_name("FILE");
   app.add_flag("--check-config", config.check_config, "Check the settings and exit");
+  app.add_flag("--check-store", config.check_store, "Read the whole store, report damage and exit");
   DefineSettings(app, config);
+  DefineNetworkSettings(app, config, access_file);
   app.footer(
       "Examples:\n  tachod\n  tachod --data-dir ./data --runtime-dir ./run --listen "
       "127.0.0.1:7440");
@@ -145,7 +178,15 @@ absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv
   } catch (const CLI::Error& error) {
     return absl::InvalidArgumentError(absl::StrCat(error.what(), "; see `tachod --help`"));
   }
-  if (!file.empty()) TACHO_RETURN_IF_ERROR(ApplyFile(file, app));
+  if (!file.empty()) {
+    TACHO_ASSIGN_OR_RETURN(const toml::table settings, ReadTomlFile(file));
+    TACHO_RETURN_IF_ERROR(ApplyTable(settings, "", file, app));
+  }
+  if (!access_file.empty()) {
+    TACHO_ASSIGN_OR_RETURN(config.server.access, ReadAccessFile(access_file));
+  }
+  if (!config.metrics.empty()) TACHO_RETURN_IF_ERROR(ReachOf(config.metrics).status());
+  TACHO_RETURN_IF_ERROR(CheckServerOptions(config.server));
   if (config.server.runtime_dir.empty() || config.server.store.directory.empty()) {
     return absl::InvalidArgumentError("--data-dir and --runtime-dir cannot be empty");
   }

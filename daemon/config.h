@@ -11,14 +11,19 @@ namespace tacho {
 
 struct DaemonConfig {
   ServerOptions server;
+  // HOST:PORT, or empty.
+  std::string metrics;
   std::string log_level = "info";
-  // Read the settings and exit.
+  std::string log_format = "text";
+  // Either: do that check and exit.
   bool check_config = false;
+  bool check_store = false;
   // What --help or --version asked for: print it and exit.
   std::optional<std::string> text_to_print;
 };
 
-// Each flag is also a key of the TOML file that --config names, and overrides it.
+// Each flag is also a key of the TOML file that --config names, and overrides it. The files that
+// the settings name are read and checked too.
 absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv);
 
 }  // namespace tacho

@@ -1,45 +1,99 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 #include <iostream>
 
 #include "absl/strings/str_join.h"
+#include "absl/time/time.h"
 #include "daemon/config.h"
+#include "daemon/logging.h"
+#include "daemon/metrics/metrics.h"
 #include "daemon/service/process_setup.h"
+#include "daemon/store/check_store.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
 
+namespace tacho {
 namespace {
 
+constexpr int kExitDamaged = 1;
 constexpr int kExitCannotStart = 2;
 
-int Refuse(const absl::Status& status) {
-  std::cerr << "tachod: " << status.message() << "\n";
-  return kExitCannotStart;
+absl::StatusOr<int> ReportDamage(const std::filesystem::path& directory) {
+  TACHO_ASSIGN_OR_RETURN(const std::vector<std::string> places, CheckStore(directory));
+  for (const std::string& place : places) std::cout << Printable(place) << "\n";
+  std::cout << (places.empty()
+                    ? "The store is whole.\n"
+                    : absl::StrCat("The store is damaged in ", Counted(places.size(), "place"),
+                                   "; the daemon serves the rest.\n"));
+  return places.empty() ? 0 : kExitDamaged;
+}
+
+void Reload(int argc, char** argv, Server& server) {
+  const absl::StatusOr<DaemonConfig> config = ParseDaemonConfig(argc, argv);
+  if (!config.ok()) {
+    spdlog::error("kept the old settings: {}", std::string(config.status().message()));
+    return;
+  }
+  if (config->server.access) server.SetAccessPolicy(*config->server.access);
+  SetLogLevel(config->log_level);
+  spdlog::info("reloaded the access file and the log level");
+}
+
+// Returns the next of the signals. Meanwhile it answers systemd's watchdog, if there is one, for as
+// long as the store answers us.
+int AwaitSignal(const sigset_t& signals, const Server& server) {
+  uint64_t watchdog_us = 0;
+  const bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0;
+  const timespec period = absl::ToTimespec(absl::Microseconds(watchdog_us / 3));
+  while (true) {
+    if (const int signal = sigtimedwait(&signals, nullptr, watched ? &period : nullptr); signal > 0)
+      return signal;
+    sd_notifyf(0, "WATCHDOG=1\nSTATUS=%s",
+               Counted(server.Status().live_sources(), "live source").c_str());
+  }
+}
+
+absl::StatusOr<int> Run(int argc, char** argv) {
+  TACHO_ASSIGN_OR_RETURN(DaemonConfig config, ParseDaemonConfig(argc, argv));
+  if (config.text_to_print || config.check_config) {
+    std::cout << config.text_to_print.value_or("The settings are valid.\n");
+    return 0;
+  }
+  StartLogging(config.log_format);
+  SetLogLevel(config.log_level);
+  if (config.check_store) return ReportDamage(config.server.store.directory);
+
+  // Before any thread starts, so that every thread inherits the mask.
+  const sigset_t signals = BlockSignals({SIGINT, SIGTERM, SIGHUP});
+  std::signal(SIGPIPE, SIG_IGN);
+  TuneProcess();
+  Metrics metrics;
+  if (!config.metrics.empty()) config.server.observer = &metrics;
+  TACHO_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(config.server));
+  std::unique_ptr<Metrics::Endpoint> endpoint;
+  if (!config.metrics.empty()) {
+    TACHO_ASSIGN_OR_RETURN(endpoint, metrics.Serve(config.metrics, *server));
+    spdlog::info("metrics are at http://{}/metrics", endpoint->address());
+  }
+  for (const std::string& address : server->health_addresses())
+    spdlog::info("health is at {}", address);
+  spdlog::info("tachod {} is serving on {}", TACHO_VERSION,
+               absl::StrJoin(server->addresses(), ", "));
+  sd_notify(0, "READY=1");
+
+  while (AwaitSignal(signals, *server) == SIGHUP) Reload(argc, argv, *server);
+  spdlog::info("stopping");
+  sd_notify(0, "STOPPING=1");
+  return 0;
 }
 
 }  // namespace
+}  // namespace tacho
 
 int main(int argc, char** argv) {
-  const absl::StatusOr<tacho::DaemonConfig> config = tacho::ParseDaemonConfig(argc, argv);
-  if (!config.ok()) return Refuse(config.status());
-  if (config->text_to_print || config->check_config) {
-    std::cout << config->text_to_print.value_or("The settings are valid.\n");
-    return 0;
-  }
-  spdlog::set_default_logger(spdlog::stderr_color_mt("tachod"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
-  spdlog::set_level(spdlog::level::from_str(config->log_level));
-
-  tacho::TuneProcess();
-  // Before any thread starts, so that every thread inherits the mask.
-  const sigset_t stop_signals = tacho::BlockSignals({SIGINT, SIGTERM});
-  const auto server = tacho::Server::Start(config->server);
-  if (!server.ok()) return Refuse(server.status());
-  spdlog::info("tachod {} is serving on {}", TACHO_VERSION,
-               absl::StrJoin((*server)->addresses(), ", "));
-
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
-  spdlog::info("stopping");
-  return 0;
+  const absl::StatusOr<int> status = tacho::Run(argc, argv);
+  if (!status.ok()) std::cerr << "tachod: " << status.status().message() << "\n";
+  return status.value_or(tacho::kExitCannotStart);
 }

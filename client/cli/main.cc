@@ -43,6 +43,19 @@ int Complain(absl::string_view message, int status) {
   return status;
 }
 
+void DefineTlsFlags(CLI::App& app, ClientOptions& access) {
+  constexpr const char* kGroup = "Over TCP (a token goes in TACHO_TOKEN)";
+  app.add_flag("--tls", access.tls, "Use TLS, and trust the system's authorities")->group(kGroup);
+  const auto file = [&](const char* flag, std::string& path, const char* variable,
+                        const char* help) {
+    app.add_option(flag, path, help)->envname(variable)->type_name("FILE")->group(kGroup);
+  };
+  file("--tls-ca", access.tls_authority, "TACHO_TLS_CA", "Use TLS, and trust this authority");
+  file("--tls-cert", access.tls_certificate, "TACHO_TLS_CERT",
+       "Use TLS, and show this certificate");
+  file("--tls-key", access.tls_key, "TACHO_TLS_KEY", "That certificate's key");
+}
+
 int Main(int argc, char** argv) {
   SessionOptions options = {.arguments = {argv, argv + argc}};
   CLI::App app("A flight recorder for accelerators: one merged trace, and a verdict on it.",
@@ -58,11 +71,13 @@ int Main(int argc, char** argv) {
     where.add_flag("--json", options.json, "Print one JSON object");
   };
   define_common(app);
+  DefineTlsFlags(app, options.access);
   std::map<const CLI::App*, Action> actions;
   for (const auto& [name, define] : kCommands) {
     CLI::App& command = *app.add_subcommand(name);
     actions[&command] = define(command);
     define_common(command);
+    command.fallthrough();
   }
   try {
     app.parse(argc, argv);
@@ -79,6 +94,9 @@ int Main(int argc, char** argv) {
   }
 
   Session session(options);
+  if (const absl::Status status = session.PrepareClient(); !status.ok()) {
+    return Complain(status.message(), kExitRefused);
+  }
   const absl::StatusOr<int> result = actions.at(app.get_subcommands()[0])(session);
   if (!std::cout.flush()) return Complain("cannot write to standard output", kExitRefused);
   if (result.ok()) return *result;

@@ -16,9 +16,10 @@ std::string Session::address() const {
   return named.empty() ? absl::StrCat("unix:", DefaultRuntimeDir(), "/api.sock") : named;
 }
 
-const Client& Session::daemon() {
-  if (!daemon_) daemon_.emplace(address());
-  return *daemon_;
+absl::Status Session::PrepareClient() {
+  options_.access.token = EnvironmentVariable("TACHO_TOKEN");
+  TACHO_ASSIGN_OR_RETURN(daemon_, Client::Connect(address(), options_.access));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<const Client*> Session::StartEmbedded(Embed purpose) {

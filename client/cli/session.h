@@ -14,6 +14,7 @@ namespace tacho::cli {
 
 struct SessionOptions {
   std::string server;
+  ClientOptions access;
   bool json = false;
   // The whole command line.
   std::vector<std::string> arguments;
@@ -27,8 +28,11 @@ class Session {
   // --server, else TACHO_SERVER, else the socket in the runtime folder.
   [[nodiscard]] std::string address() const;
 
+  // Call it once, before daemon(). It fails on wrong options, not on a daemon that is absent.
+  absl::Status PrepareClient();
+
   // The daemon at address().
-  const Client& daemon();
+  [[nodiscard]] const Client& daemon() const { return *daemon_; }
 
   // The same services in this process, on a store that goes with the session. Call it at most once.
   // To record, they also get sockets, in embedded_runtime_dir().
@@ -48,7 +52,7 @@ class Session {
 
  private:
   SessionOptions options_;
-  std::optional<Client> daemon_;
+  std::unique_ptr<Client> daemon_;
   std::optional<TemporaryPath> embedded_dir_;
   std::unique_ptr<Server> embedded_server_;
   std::optional<Client> embedded_;

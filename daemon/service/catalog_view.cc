@@ -70,9 +70,17 @@ absl::StatusOr<std::unique_ptr<Snapshot>> SnapshotOfJob(const Store& store,
   return snapshot;
 }
 
+std::vector<std::string> VisibleJobs(const Store& store, const JobFilter& visible) {
+  std::vector<std::string> jobs = store.ListJobs();
+  std::erase_if(jobs, std::not_fn(visible));
+  return jobs;
+}
+
 absl::StatusOr<std::unique_ptr<Snapshot>> SnapshotForDevices(const Store& store,
+                                                             const JobFilter& visible,
                                                              const std::string& job) {
-  return store.OpenSnapshot(job.empty() ? store.ListJobs() : WithHostJob(job));
+  return store.OpenSnapshot(job.empty() || !visible(job) ? VisibleJobs(store, visible)
+                                                         : WithHostJob(job));
 }
 
 }  // namespace
@@ -82,10 +90,10 @@ absl::StatusOr<v1::Job> DescribeJob(const Store& store, const std::string& job) 
   return JobOf(snapshot->sources());
 }
 
-absl::Status ListJobs(const Store& store, const v1::ListJobsRequest& request,
-                      v1::ListJobsResponse& response) {
+absl::Status ListJobs(const Store& store, const JobFilter& visible,
+                      const v1::ListJobsRequest& request, v1::ListJobsResponse& response) {
   // The token is the last name of the page before, so jobs may come and go between pages.
-  const std::vector<std::string> names = store.ListJobs();
+  const std::vector<std::string> names = VisibleJobs(store, visible);
   PageBudget budget(request.page_size());
   for (auto name = std::ranges::upper_bound(names, request.page_token()); name != names.end();
        ++name) {
@@ -110,10 +118,10 @@ absl::Status GetJob(const Store& store, const v1::GetJobRequest& request,
                   [&](size_t at) -> const auto& { return *response.add_sources() = sources[at]; });
 }
 
-absl::Status ListDevices(const Store& store, const v1::ListDevicesRequest& request,
-                         v1::ListDevicesResponse& response) {
+absl::Status ListDevices(const Store& store, const JobFilter& visible,
+                         const v1::ListDevicesRequest& request, v1::ListDevicesResponse& response) {
   if (!request.job().empty()) TACHO_RETURN_IF_ERROR(SnapshotOfJob(store, request.job()).status());
-  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(store, request.job()));
+  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(store, visible, request.job()));
   const DeviceIndex index(snapshot->sources());
   const std::vector<std::string> ids = index.Ids(request.job());
   return FillPage(request, ids.size(), response, [&](size_t at) -> const auto& {
@@ -126,7 +134,7 @@ absl::Status DeviceWatch::SendChanges(
   const uint64_t generation = store_.device_generation();
   if (generation == generation_) return absl::OkStatus();
   bool must_send = !std::exchange(generation_, generation).has_value();
-  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(store_, job_));
+  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(store_, visible_, job_));
   const DeviceIndex index(snapshot->sources());
 
   v1::WatchDevicesResponse response;

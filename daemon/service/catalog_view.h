@@ -1,6 +1,7 @@
 // The store's jobs, sources and devices, as the API lists them.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -9,25 +10,30 @@
 
 namespace tacho {
 
+// Whether the caller may see a job.
+using JobFilter = std::function<bool(const std::string& job)>;
+
 absl::StatusOr<v1::Job> DescribeJob(const Store& store, const std::string& job);
 
-absl::Status ListJobs(const Store& store, const v1::ListJobsRequest& request,
-                      v1::ListJobsResponse& response);
+absl::Status ListJobs(const Store& store, const JobFilter& visible,
+                      const v1::ListJobsRequest& request, v1::ListJobsResponse& response);
 absl::Status GetJob(const Store& store, const v1::GetJobRequest& request,
                     v1::GetJobResponse& response);
-absl::Status ListDevices(const Store& store, const v1::ListDevicesRequest& request,
-                         v1::ListDevicesResponse& response);
+absl::Status ListDevices(const Store& store, const JobFilter& visible,
+                         const v1::ListDevicesRequest& request, v1::ListDevicesResponse& response);
 
 // Tells one watcher how the devices have changed since it was last told. Borrows the store.
 class DeviceWatch {
  public:
-  DeviceWatch(const Store& store, std::string job) : store_(store), job_(std::move(job)) {}
+  DeviceWatch(const Store& store, JobFilter visible, std::string job)
+      : store_(store), visible_(std::move(visible)), job_(std::move(job)) {}
 
   // The first call sends at least one message; later ones none, unless something has changed.
   absl::Status SendChanges(absl::FunctionRef<absl::Status(const v1::WatchDevicesResponse&)> send);
 
  private:
   const Store& store_;
+  JobFilter visible_;
   std::string job_;
   std::optional<uint64_t> generation_;
   // A hash of each device as it was sent, by id.

@@ -23,10 +23,11 @@ class ImportStream {
                v1::ImportResponse& response)
       : store_(store), stream_(stream), response_(response) {}
 
-  absl::Status Run() {
+  absl::Status Run(const Gate::Caller& caller) {
     TACHO_RETURN_IF_ERROR(Advance());
     if (!next_.has_job()) return absl::InvalidArgumentError("the first message must name the job");
     TACHO_RETURN_IF_ERROR(ValidateJobName(next_.job()));
+    TACHO_RETURN_IF_ERROR(caller.Check(next_.job()));
     response_.set_job(next_.job());
     TACHO_ASSIGN_OR_RETURN(transaction_, store_.BeginImport(next_.job()));
     TACHO_RETURN_IF_ERROR(Advance());
@@ -100,19 +101,22 @@ class ImportStream {
 }  // namespace
 
 grpc::Status CollectorService::Publish(grpc::ServerContext* context, PublishCall* stream) {
-  const absl::Status status = ServePublish(store_, *context, *stream);
-  if (!status.ok()) spdlog::warn("a publisher was turned away: {}", Printable(status.message()));
+  const absl::Status status = ServePublish(live_, gate_, *context, *stream);
+  if (!status.ok()) spdlog::warn("a Publish call failed: {}", std::string(status.message()));
   return ToGrpc(status);
 }
 
-grpc::Status CollectorService::Import(grpc::ServerContext* /*context*/,
+grpc::Status CollectorService::Import(grpc::ServerContext* context,
                                       grpc::ServerReader<v1::ImportRequest>* stream,
                                       v1::ImportResponse* response) {
   if (offer_ == Offer::kPublishOnly) {
     return {grpc::StatusCode::UNIMPLEMENTED,
             "this socket offers Publish alone; import through api.sock"};
   }
-  const absl::Status status = ImportStream(store_, *stream, *response).Run();
+  const auto caller = gate_.Admit(*context, Role::kPublish);
+  if (!caller.ok()) return ToGrpc(caller.status());
+  const Turnstile::Turn turn(imports_, *context);
+  const absl::Status status = ImportStream(store_, *stream, *response).Run(*caller);
   if (status.ok())
     spdlog::info("imported {} into job '{}'", Counted(response->files_size(), "file"),
                  response->job());

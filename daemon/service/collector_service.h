@@ -1,16 +1,19 @@
 #pragma once
 
+#include "daemon/service/gate.h"
+#include "daemon/service/turnstile.h"
 #include "daemon/store/store.h"
 #include "tacho/v1/collector.grpc.pb.h"
 
 namespace tacho {
 
-// Borrows the store.
+// Imports into `store`, and publishes to `live`. Borrows all three.
 class CollectorService final : public v1::Collector::Service {
  public:
   enum class Offer { kPublishOnly, kPublishAndImport };
 
-  CollectorService(Store& store, Offer offer) : store_(store), offer_(offer) {}
+  CollectorService(Store& store, Sink& live, Gate& gate, Offer offer)
+      : store_(store), live_(live), gate_(gate), offer_(offer) {}
 
   grpc::Status Publish(
       grpc::ServerContext* context,
@@ -20,7 +23,10 @@ class CollectorService final : public v1::Collector::Service {
 
  private:
   Store& store_;
+  Sink& live_;
+  Gate& gate_;
   Offer offer_;
+  Turnstile imports_{2, std::chrono::seconds(60)};
 };
 
 }  // namespace tacho

@@ -1,5 +1,6 @@
 #include "daemon/service/process_setup.h"
 
+#include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -26,6 +27,9 @@ void TuneProcess() {
       [](google::protobuf::LogLevel, const char*, int, const std::string& message) {
         spdlog::debug("protobuf: {}", message);
       });
+
+  // Never undone: gRPC's shutdown can wait ten seconds for a poller that has nothing left to do.
+  grpc_init();
 }
 
 sigset_t BlockSignals(std::initializer_list<int> signals) {

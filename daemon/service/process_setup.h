@@ -6,7 +6,7 @@
 
 namespace tacho {
 
-// Sets up the allocator, and the libraries' own checks and logs.
+// Sets up the allocator, and the libraries' own checks and logs. It starts gRPC's threads.
 void TuneProcess();
 
 // Blocks the signals in this thread and in those that it starts, and returns them for sigwait.

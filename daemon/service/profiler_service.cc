@@ -22,10 +22,18 @@ constexpr auto kWatchPeriod = std::chrono::milliseconds(100);
 constexpr uint32_t kDefaultTop = 10;
 constexpr uint32_t kMaxTop = 1000;
 
+JobFilter VisibleTo(const Gate::Caller& caller) {
+  return [&caller](const std::string& job) { return caller.Check(job).ok(); };
+}
+
+std::optional<std::string> UnlessEmpty(const std::string& job) {
+  return job.empty() ? std::nullopt : std::optional(job);
+}
+
 }  // namespace
 
-ProfilerService::ProfilerService(Store& store, StoreOptions options)
-    : store_(store), options_(std::move(options)), started_(SystemClock().Now()) {}
+ProfilerService::ProfilerService(Store& store, Gate& gate, StoreOptions options)
+    : store_(store), gate_(gate), options_(std::move(options)), started_(SystemClock().Now()) {}
 
 void ProfilerService::AddCollector(std::function<v1::CollectorStatus()> describe) {
   collectors_.push_back(std::move(describe));
@@ -36,99 +44,138 @@ void ProfilerService::SetRecorder(cupti::Recorder& recorder) {
   AddCollector([&recorder] { return DescribeRecorder(recorder); });
 }
 
+template <typename Handle>
+grpc::Status ProfilerService::Guarded(grpc::ServerContext& context, Role role,
+                                      const std::optional<std::string>& job, Handle handle) {
+  const absl::StatusOr<Gate::Caller> caller = gate_.Admit(context, role);
+  absl::Status status = caller.status();
+  if (status.ok() && job) status = caller->Check(*job);
+  return ToGrpc(status.ok() ? handle(*caller) : status);
+}
+
 template <typename Read>
 grpc::Status ProfilerService::WithTimeline(grpc::ServerContext& context, const v1::Target& target,
-                                           Read read) const {
-  const auto reader = TargetReader::Open(store_, target, [&] { return context.IsCancelled(); });
-  return ToGrpc(reader.ok() ? read((*reader)->timeline()) : reader.status());
+                                           Read read) {
+  return Guarded(context, Role::kRead, target.job(), [&](const Gate::Caller&) -> absl::Status {
+    const Turnstile::Turn turn(reads_, context);
+    TACHO_ASSIGN_OR_RETURN(const auto reader, TargetReader::Open(store_, target, [&] {
+                             return context.IsCancelled();
+                           }));
+    return read(reader->timeline());
+  });
 }
 
-grpc::Status ProfilerService::GetStatus(grpc::ServerContext* /*context*/,
+v1::GetStatusResponse ProfilerService::Status(const JobFilter& visible) const {
+  v1::GetStatusResponse status;
+  status.set_version(TACHO_VERSION);
+  status.set_host(HostName());
+  status.set_started_ns(ToNs(started_));
+  status.set_store_format(kStoreFormat);
+  for (const std::string& name : store_.ListJobs()) {
+    // One that fails has just been deleted.
+    const absl::StatusOr<v1::Job> job = DescribeJob(store_, name);
+    if (!job.ok() || !visible(name)) continue;
+    status.set_jobs(status.jobs() + 1);
+    status.set_sources(status.sources() + job->sources());
+    status.set_live_sources(status.live_sources() + job->live_sources());
+    status.set_events(status.events() + job->events());
+  }
+  status.set_stored_bytes(store_.bytes_on_disk());
+  status.set_max_live_bytes(options_.max_live_bytes);
+  status.set_max_live_age_ns(options_.max_live_age.count());
+  for (const auto& describe : collectors_) *status.add_collectors() = describe();
+  return status;
+}
+
+grpc::Status ProfilerService::GetStatus(grpc::ServerContext* context,
                                         const v1::GetStatusRequest* /*request*/,
                                         v1::GetStatusResponse* response) {
-  response->set_version(TACHO_VERSION);
-  response->set_host(HostName());
-  response->set_started_ns(ToNs(started_));
-  response->set_store_format(kStoreFormat);
-  for (const std::string& name : store_.ListJobs()) {
-    const absl::StatusOr<v1::Job> job = DescribeJob(store_, name);
-    if (absl::IsNotFound(job.status())) continue;
-    if (!job.ok()) return ToGrpc(job.status());
-    response->set_jobs(response->jobs() + 1);
-    response->set_sources(response->sources() + job->sources());
-    response->set_live_sources(response->live_sources() + job->live_sources());
-    response->set_events(response->events() + job->events());
-  }
-  response->set_stored_bytes(store_.bytes_on_disk());
-  response->set_max_live_bytes(options_.max_live_bytes);
-  response->set_max_live_age_ns(options_.max_live_age.count());
-  for (const auto& describe : collectors_) *response->add_collectors() = describe();
-  return grpc::Status::OK;
+  return Guarded(*context, Role::kRead, std::nullopt, [&](const Gate::Caller& caller) {
+    *response = Status(VisibleTo(caller));
+    return absl::OkStatus();
+  });
 }
 
-grpc::Status ProfilerService::ListDevices(grpc::ServerContext* /*context*/,
+grpc::Status ProfilerService::ListDevices(grpc::ServerContext* context,
                                           const v1::ListDevicesRequest* request,
                                           v1::ListDevicesResponse* response) {
-  return ToGrpc(tacho::ListDevices(store_, *request, *response));
+  return Guarded(*context, Role::kRead, UnlessEmpty(request->job()),
+                 [&](const Gate::Caller& caller) {
+                   return tacho::ListDevices(store_, VisibleTo(caller), *request, *response);
+                 });
 }
 
 grpc::Status ProfilerService::WatchDevices(grpc::ServerContext* context,
                                            const v1::WatchDevicesRequest* request,
                                            grpc::ServerWriter<v1::WatchDevicesResponse>* stream) {
-  DeviceWatch watch(store_, request->job());
-  for (; !context->IsCancelled(); std::this_thread::sleep_for(kWatchPeriod)) {
-    const absl::Status status =
-        watch.SendChanges([&](const auto& response) { return Send(*stream, response); });
-    if (!status.ok()) return ToGrpc(status);
-  }
-  return grpc::Status::CANCELLED;
+  return Guarded(*context, Role::kRead, UnlessEmpty(request->job()),
+                 [&](const Gate::Caller& caller) -> absl::Status {
+                   DeviceWatch watch(store_, VisibleTo(caller), request->job());
+                   for (; !context->IsCancelled(); std::this_thread::sleep_for(kWatchPeriod)) {
+                     TACHO_RETURN_IF_ERROR(watch.SendChanges(
+                         [&](const auto& response) { return Send(*stream, response); }));
+                   }
+                   return absl::CancelledError();
+                 });
 }
 
-grpc::Status ProfilerService::ListJobs(grpc::ServerContext* /*context*/,
+grpc::Status ProfilerService::ListJobs(grpc::ServerContext* context,
                                        const v1::ListJobsRequest* request,
                                        v1::ListJobsResponse* response) {
-  return ToGrpc(tacho::ListJobs(store_, *request, *response));
+  return Guarded(*context, Role::kRead, std::nullopt, [&](const Gate::Caller& caller) {
+    return tacho::ListJobs(store_, VisibleTo(caller), *request, *response);
+  });
 }
 
-grpc::Status ProfilerService::GetJob(grpc::ServerContext* /*context*/,
-                                     const v1::GetJobRequest* request,
+grpc::Status ProfilerService::GetJob(grpc::ServerContext* context, const v1::GetJobRequest* request,
                                      v1::GetJobResponse* response) {
-  return ToGrpc(tacho::GetJob(store_, *request, *response));
+  return Guarded(*context, Role::kRead, request->job(),
+                 [&](const Gate::Caller&) { return tacho::GetJob(store_, *request, *response); });
 }
 
 grpc::Status ProfilerService::DeleteJob(grpc::ServerContext* context,
                                         const v1::DeleteJobRequest* request,
                                         v1::DeleteJobResponse* response) {
-  absl::StatusOr<v1::Job> job = DescribeJob(store_, request->job());
-  const absl::Status status = job.ok() ? store_.DeleteJob(request->job()) : job.status();
-  if (!status.ok()) return ToGrpc(status);
-  spdlog::info("deleted job '{}' for {}", request->job(), context->peer());
-  *response->mutable_job() = *std::move(job);
-  return grpc::Status::OK;
+  return Guarded(
+      *context, Role::kAdmin, request->job(), [&](const Gate::Caller& caller) -> absl::Status {
+        TACHO_ASSIGN_OR_RETURN(*response->mutable_job(), DescribeJob(store_, request->job()));
+        TACHO_RETURN_IF_ERROR(store_.DeleteJob(request->job()));
+        spdlog::info("deleted job '{}' for {}", request->job(), caller.name());
+        return absl::OkStatus();
+      });
 }
 
-grpc::Status ProfilerService::ListProcesses(grpc::ServerContext* /*context*/,
+grpc::Status ProfilerService::ListProcesses(grpc::ServerContext* context,
                                             const v1::ListProcessesRequest* /*request*/,
                                             v1::ListProcessesResponse* response) {
-  if (recorder_ != nullptr) *response = tacho::ListProcesses(*recorder_);
-  return grpc::Status::OK;
+  return Guarded(*context, Role::kRead, std::nullopt, [&](const Gate::Caller& caller) {
+    if (recorder_ != nullptr) *response = tacho::ListProcesses(*recorder_, VisibleTo(caller));
+    return absl::OkStatus();
+  });
 }
 
-grpc::Status ProfilerService::SetLevel(grpc::ServerContext* /*context*/,
+grpc::Status ProfilerService::SetLevel(grpc::ServerContext* context,
                                        const v1::SetLevelRequest* request,
                                        v1::SetLevelResponse* response) {
-  if (recorder_ == nullptr) return {grpc::StatusCode::NOT_FOUND, "this daemon records nothing"};
-  return ToGrpc(tacho::SetLevel(*recorder_, *request, *response));
+  return Guarded(*context, Role::kAdmin, request->job(), [&](const Gate::Caller&) {
+    if (recorder_ == nullptr) return absl::NotFoundError("this daemon records nothing");
+    return tacho::SetLevel(*recorder_, *request, *response);
+  });
 }
 
 grpc::Status ProfilerService::Capture(grpc::ServerContext* context,
                                       const v1::CaptureRequest* request,
                                       v1::CaptureResponse* response) {
-  absl::StatusOr<v1::CaptureResponse> capture =
-      tacho::Capture(store_, recorder_, *request, [&] { return context->IsCancelled(); });
-  if (!capture.ok()) return ToGrpc(capture.status());
-  *response = *std::move(capture);
-  return grpc::Status::OK;
+  // With no job named it may pick any, and only the pattern * matches an empty name.
+  return Guarded(
+      *context, Role::kAdmin, request->job(), [&](const Gate::Caller& caller) -> absl::Status {
+        TACHO_ASSIGN_OR_RETURN(*response, tacho::Capture(store_, recorder_, *request,
+                                                         [&] { return context->IsCancelled(); }));
+        spdlog::info("captured {} of job '{}' for {}",
+                     FormatDuration(IntervalOf(*response).length()), response->job(),
+                     caller.name());
+        return absl::OkStatus();
+      });
 }
 
 grpc::Status ProfilerService::GetTrace(grpc::ServerContext* context,
@@ -159,9 +206,9 @@ grpc::Status ProfilerService::Verify(grpc::ServerContext* context, const v1::Ver
 grpc::Status ProfilerService::Summarize(grpc::ServerContext* context,
                                         const v1::SummarizeRequest* request,
                                         grpc::ServerWriter<v1::Summary>* stream) {
-  if (request->top() > kMaxTop)
-    return {grpc::StatusCode::INVALID_ARGUMENT, absl::StrCat("top may be at most ", kMaxTop)};
   return WithTimeline(*context, request->target(), [&](const Timeline& timeline) -> absl::Status {
+    if (request->top() > kMaxTop)
+      return absl::InvalidArgumentError(absl::StrCat("top may be at most ", kMaxTop));
     const uint32_t top = request->top() != 0 ? request->top() : kDefaultTop;
     TACHO_ASSIGN_OR_RETURN(v1::Summary summary,
                            tacho::Summarize(timeline, top, options_.directory));

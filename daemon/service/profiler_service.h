@@ -4,6 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "daemon/service/catalog_view.h"
+#include "daemon/service/gate.h"
+#include "daemon/service/turnstile.h"
 #include "daemon/store/store.h"
 #include "tacho/v1/profiler.grpc.pb.h"
 
@@ -13,10 +16,10 @@ namespace cupti {
 class Recorder;
 }
 
-// Borrows the store.
+// Borrows the store and the gate.
 class ProfilerService final : public v1::Profiler::Service {
  public:
-  ProfilerService(Store& store, StoreOptions options);
+  ProfilerService(Store& store, Gate& gate, StoreOptions options);
 
   // Lists one of the daemon's own collectors in GetStatus. Call it before serving; `describe` is
   // then called on any thread.
@@ -24,6 +27,8 @@ class ProfilerService final : public v1::Profiler::Service {
 
   // Call it before serving. Without one, there are no processes to list or to steer.
   void SetRecorder(cupti::Recorder& recorder);
+
+  [[nodiscard]] v1::GetStatusResponse Status(const JobFilter& visible) const;
 
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
                          v1::GetStatusResponse* response) override;
@@ -53,12 +58,18 @@ class ProfilerService final : public v1::Profiler::Service {
                          grpc::ServerWriter<v1::Summary>* stream) override;
 
  private:
-  // Runs `read` on the target's timeline.
+  // Runs `handle` with the caller, if it has the role: for `job`, or with none for some job.
+  template <typename Handle>
+  grpc::Status Guarded(grpc::ServerContext& context, Role role,
+                       const std::optional<std::string>& job, Handle handle);
+
+  // Runs `read` on the target's timeline, in its turn.
   template <typename Read>
-  grpc::Status WithTimeline(grpc::ServerContext& context, const v1::Target& target,
-                            Read read) const;
+  grpc::Status WithTimeline(grpc::ServerContext& context, const v1::Target& target, Read read);
 
   Store& store_;
+  Gate& gate_;
+  Turnstile reads_{4, std::chrono::seconds(10)};
   StoreOptions options_;
   TraceTime started_;
   cupti::Recorder* recorder_ = nullptr;

@@ -113,31 +113,37 @@ absl::Status AppendBatch(const v1::EventBatch& wire, SourceWriter& writer) {
 }
 
 // Whether the stream ended with `close`.
-absl::StatusOr<bool> ReadPublishedBatches(SourceWriter& writer, grpc::ServerContext& context,
-                                          PublishCall& stream) {
+absl::StatusOr<bool> ReadPublishedBatches(SourceWriter& writer, const Gate::Caller& caller,
+                                          grpc::ServerContext& context, PublishCall& stream) {
   Acknowledger acknowledger(writer, context, stream);
   for (v1::PublishRequest request; stream.Read(&request);) {
+    TACHO_RETURN_IF_ERROR(caller.Check(writer.job()));
     if (request.has_close()) return true;
     if (!request.has_batch()) return absl::InvalidArgumentError("expected `batch` or `close`");
     TACHO_RETURN_IF_ERROR(WithContext(AppendBatch(request.batch(), writer),
                                       absl::StrCat("batch ", request.batch().number())));
     acknowledger.Request();
+    caller.Throttle(request);
   }
   return false;
 }
 
 }  // namespace
 
-absl::Status ServePublish(Sink& sink, grpc::ServerContext& context, PublishCall& stream) {
+absl::Status ServePublish(Sink& sink, Gate& gate, grpc::ServerContext& context,
+                          PublishCall& stream) {
+  TACHO_ASSIGN_OR_RETURN(Gate::Caller caller, gate.Admit(context, Role::kPublish));
   v1::PublishRequest first;
   if (!stream.Read(&first)) first.Clear();
+  if (first.has_open()) TACHO_RETURN_IF_ERROR(caller.Publishes(first.open().job()));
   v1::PublishResponse response;
   TACHO_ASSIGN_OR_RETURN(const std::unique_ptr<SourceWriter> writer,
                          OpenOrResume(sink, first, response));
+  TACHO_RETURN_IF_ERROR(caller.Publishes(writer->job()));
   response.set_source_id(writer->id());
   response.set_acknowledged(writer->last_number());
   TACHO_RETURN_IF_ERROR(Send(stream, response));
-  TACHO_ASSIGN_OR_RETURN(const bool closed, ReadPublishedBatches(*writer, context, stream));
+  TACHO_ASSIGN_OR_RETURN(const bool closed, ReadPublishedBatches(*writer, caller, context, stream));
   if (closed) return writer->Close();
   // A message that does not parse looks just like the end of the stream, so neither is a success.
   return absl::AbortedError(absl::StrCat(

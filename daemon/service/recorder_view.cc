@@ -30,10 +30,10 @@ v1::RecordedProcess DescribeProcess(const cupti::ProcessState& state) {
   return process;
 }
 
-v1::ListProcessesResponse ListProcesses(cupti::Recorder& recorder) {
+v1::ListProcessesResponse ListProcesses(cupti::Recorder& recorder, const JobFilter& visible) {
   v1::ListProcessesResponse response;
   for (const cupti::ProcessState& state : recorder.Processes()) {
-    *response.add_processes() = DescribeProcess(state);
+    if (visible(state.source.job())) *response.add_processes() = DescribeProcess(state);
   }
   for (const cupti::Refusal& refusal : recorder.Refusals()) {
     v1::RefusedProcess& refused = *response.add_refused();
@@ -48,7 +48,8 @@ v1::ListProcessesResponse ListProcesses(cupti::Recorder& recorder) {
 }
 
 v1::CollectorStatus DescribeRecorder(cupti::Recorder& recorder) {
-  const v1::ListProcessesResponse listed = ListProcesses(recorder);
+  const v1::ListProcessesResponse listed =
+      ListProcesses(recorder, [](const std::string&) { return true; });
   const auto troubled =
       std::ranges::count_if(listed.processes(), &v1::RecordedProcess::has_problem);
   std::string detail =

@@ -4,6 +4,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "collectors/cupti/recorder.h"
+#include "daemon/service/catalog_view.h"
 #include "tacho/v1/profiler.pb.h"
 
 namespace tacho {
@@ -14,7 +15,7 @@ inline constexpr absl::Duration kFlushPatience = absl::Seconds(10);
 v1::CollectorStatus DescribeRecorder(cupti::Recorder& recorder);
 v1::RecordedProcess DescribeProcess(const cupti::ProcessState& state);
 
-v1::ListProcessesResponse ListProcesses(cupti::Recorder& recorder);
+v1::ListProcessesResponse ListProcesses(cupti::Recorder& recorder, const JobFilter& visible);
 absl::Status SetLevel(cupti::Recorder& recorder, const v1::SetLevelRequest& request,
                       v1::SetLevelResponse& response);
 

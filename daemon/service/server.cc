@@ -1,6 +1,5 @@
 #include "daemon/service/server.h"
 
-#include <arpa/inet.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -8,17 +7,16 @@
 
 #include <mutex>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
+#include "client/address.h"
 #include "collectors/cupti/recorder.h"
 #include "daemon/service/collector_service.h"
 #include "daemon/service/incident_pins.h"
+#include "daemon/service/listener.h"
+#include "daemon/service/live_sink.h"
 #include "daemon/service/profiler_service.h"
 #include "daemon/service/runtime_dir.h"
 #include "trace/model/host.h"
 #include "trace/model/status.h"
-#include "trace/model/wire.h"
 
 namespace tacho {
 namespace {
@@ -32,79 +30,55 @@ constexpr perms kOwnerAndGroup =
     perms::owner_read | perms::owner_write | perms::group_read | perms::group_write;
 constexpr perms kEveryone = kOwnerAndGroup | perms::others_read | perms::others_write;
 
-bool IsLoopback(const std::string& host) {
-  in_addr address{};
-  return host == "localhost" || host == "[::1]" ||
-         (inet_pton(AF_INET, host.c_str(), &address) == 1 &&
-          ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+// gRPC has these as settings of the process.
+void EnableStandardServices() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  });
 }
 
-absl::Status CheckAddress(const std::string& address, bool insecure) {
-  if (absl::StartsWith(address, "unix:"))
-    return PrepareSocketPath(std::string(absl::StripPrefix(address, "unix:")));
-  const size_t colon = address.rfind(':');
-  if (uint32_t port = 0; colon == std::string::npos || colon == 0 ||
-                         !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > UINT16_MAX) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("'", address, "' is no address; write unix:PATH or HOST:PORT"));
-  }
-  if (insecure || IsLoopback(address.substr(0, colon))) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(address,
-                   " is beyond loopback, where anyone who can connect may read and delete traces; "
-                   "add --insecure to allow that"));
-}
+}  // namespace
 
-// Starts serving, and writes the ports that were chosen into `addresses`.
-absl::StatusOr<std::unique_ptr<grpc::Server>> Serve(const std::vector<grpc::Service*>& services,
-                                                    std::vector<std::string>& addresses,
-                                                    perms mode) {
-  grpc::ServerBuilder builder;
-  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  builder.SetMaxSendMessageSize(kMaxMessageBytes);
-  // A second daemon on one port must fail, not share it.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // The estimate of the link's size would let a fast sender fill memory ahead of the importer.
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);
-  for (grpc::Service* service : services) builder.RegisterService(service);
-  std::vector<int> ports(addresses.size());
-  for (size_t i = 0; i < addresses.size(); ++i) {
-    builder.AddListeningPort(addresses[i], grpc::InsecureServerCredentials(), &ports[i]);
-  }
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  for (size_t i = 0; i < addresses.size(); ++i) {
-    std::string& address = addresses[i];
-    if (ports[i] == 0) {
-      return absl::UnavailableError(
-          absl::StrCat("cannot listen on ", address, "; it is in use, or not allowed"));
-    }
-    if (server == nullptr) continue;
-    if (absl::StartsWith(address, "unix:")) {
-      TACHO_RETURN_IF_ERROR(SetSocketMode(std::string(absl::StripPrefix(address, "unix:")), mode));
-    } else {
-      address = absl::StrCat(address.substr(0, address.rfind(':') + 1), ports[i]);
-    }
-  }
-  if (server == nullptr) return absl::InternalError("gRPC did not start");
-  if (grpc::HealthCheckServiceInterface* health = server->GetHealthCheckService()) {
-    health->SetServingStatus(v1::Collector::service_full_name(), true);
-    if (services.size() > 1) health->SetServingStatus(v1::Profiler::service_full_name(), true);
-  }
-  return server;
-}
+// In the order of their need for one another.
+struct Server::Parts {
+  Parts(std::unique_ptr<Store> opened, const ServerOptions& options)
+      : store(std::move(opened)),
+        live(*store, options.labels, options.observer),
+        gate(options.access, options.limits),
+        collector(*store, live, gate, CollectorService::Offer::kPublishAndImport),
+        publish_only(*store, live, gate, CollectorService::Offer::kPublishOnly),
+        profiler(*store, gate, options.store) {}
 
-std::unique_ptr<DevicePollers> StartPollers(DevicePollerOptions options, Store& store,
-                                            ProfilerService& profiler) {
+  void StartPollers(DevicePollerOptions options);
+  absl::Status StartLocalSockets(const ServerOptions& options);
+  absl::Status StartApi(const ServerOptions& options);
+
+  std::unique_ptr<Store> store;
+  std::optional<RuntimeDir> runtime_dir;
+  LiveSink live;
+  std::unique_ptr<DevicePollers> pollers;
+  std::unique_ptr<cupti::Recorder> recorder;
+  Gate gate;
+  CollectorService collector;
+  CollectorService publish_only;
+  ProfilerService profiler;
+  Listener publish;
+  Listener api;
+  Listener health;
+};
+
+void Server::Parts::StartPollers(DevicePollerOptions options) {
   options.polling.host = HostName();
-  options.polling.on_incident = [&store](Interval window, absl::string_view reason) {
-    const absl::Status pinned = PinHostWindow(store, HostName(), window, reason);
+  options.polling.on_incident = [this](Interval window, absl::string_view reason) {
+    const absl::Status pinned = PinHostWindow(*store, HostName(), window, reason);
     if (!pinned.ok()) spdlog::warn("cannot pin the recording: {}", std::string(pinned.message()));
   };
-  auto pollers = std::make_unique<DevicePollers>(store, options);
+  pollers = std::make_unique<DevicePollers>(live, options);
   for (size_t i = 0; i < pollers->statuses().size(); ++i) {
-    profiler.AddCollector([all = pollers.get(), i] {
-      const PollerStatus poller = all->statuses()[i];
+    profiler.AddCollector([this, i] {
+      const PollerStatus poller = pollers->statuses()[i];
       v1::CollectorStatus status;
       status.set_name(poller.name);
       status.set_active(poller.active);
@@ -112,75 +86,96 @@ std::unique_ptr<DevicePollers> StartPollers(DevicePollerOptions options, Store& 
       return status;
     });
   }
-  return pollers;
 }
 
-}  // namespace
+absl::Status Server::Parts::StartLocalSockets(const ServerOptions& options) {
+  EnableStandardServices();
+  TACHO_ASSIGN_OR_RETURN(runtime_dir, RuntimeDir::Claim(options.runtime_dir));
+  TACHO_ASSIGN_OR_RETURN(
+      recorder,
+      cupti::Recorder::Start({.runtime_dir = options.runtime_dir, .host = HostName()}, live));
+  profiler.SetRecorder(*recorder);
+  TACHO_ASSIGN_OR_RETURN(publish, Listen({.services = {&publish_only},
+                                          .observer = options.observer,
+                                          .addresses = {runtime_dir->Address("publish.sock")},
+                                          .socket_mode = kEveryone}));
+  return absl::OkStatus();
+}
 
-// In the order of their need for one another.
-struct Server::Parts {
-  std::unique_ptr<Store> store;
-  std::optional<RuntimeDir> runtime_dir;
-  std::unique_ptr<cupti::Recorder> recorder;
-  std::unique_ptr<DevicePollers> pollers;
-  std::unique_ptr<CollectorService> collector;
-  std::unique_ptr<CollectorService> publish_only;
-  std::unique_ptr<ProfilerService> profiler;
-  std::unique_ptr<grpc::Server> api_server;
-  std::unique_ptr<grpc::Server> publish_server;
-  std::vector<std::string> addresses;
-};
+absl::Status Server::Parts::StartApi(const ServerOptions& options) {
+  std::vector<std::string> addresses = options.listen;
+  if (runtime_dir) addresses.insert(addresses.begin(), runtime_dir->Address("api.sock"));
+  TACHO_ASSIGN_OR_RETURN(api, Listen({.services = {&collector, &profiler},
+                                      .observer = options.observer,
+                                      .addresses = addresses,
+                                      .socket_mode = kOwnerAndGroup,
+                                      .tls = options.tls,
+                                      .certificate_optional = options.access.has_value()}));
+  if (grpc::HealthCheckServiceInterface* service = api.server->GetHealthCheckService()) {
+    service->SetServingStatus(v1::Collector::service_full_name(), true);
+    service->SetServingStatus(v1::Profiler::service_full_name(), true);
+  }
+  // Last, so that a probe succeeds only once all else is there.
+  if (!options.health.empty()) {
+    EnableStandardServices();
+    TACHO_ASSIGN_OR_RETURN(health,
+                           Listen({.addresses = {options.health}, .socket_mode = kEveryone}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckServerOptions(const ServerOptions& options) {
+  TACHO_RETURN_IF_ERROR(CheckTlsFiles(options.tls));
+  if (!options.health.empty()) TACHO_RETURN_IF_ERROR(ReachOf(options.health).status());
+  const bool guarded =
+      !options.tls.certificate.empty() && (options.access || !options.tls.authority.empty());
+  for (const std::string& address : options.listen) {
+    TACHO_ASSIGN_OR_RETURN(const Reach reach, ReachOf(address));
+    if (reach == Reach::kNetwork && !guarded && !options.insecure) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(address,
+                       " is beyond loopback, so it needs --tls-cert and --tls-key, and --access or "
+                       "--tls-client-ca; "
+                       "--insecure lets it go without"));
+    }
+  }
+  return absl::OkStatus();
+}
 
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
-  for (const std::string& address : options.listen)
-    TACHO_RETURN_IF_ERROR(CheckAddress(address, options.insecure));
-  std::unique_ptr<Server> server(new Server(std::make_unique<Parts>()));
+  TACHO_RETURN_IF_ERROR(CheckServerOptions(options));
+  TACHO_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(options.store));
+  std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(store), options)));
   Parts& parts = *server->parts_;
-  TACHO_ASSIGN_OR_RETURN(parts.store, Store::Open(options.store));
-  parts.collector =
-      std::make_unique<CollectorService>(*parts.store, CollectorService::Offer::kPublishAndImport);
-  parts.profiler = std::make_unique<ProfilerService>(*parts.store, options.store);
-
-  if (!options.runtime_dir.empty()) {
-    static std::once_flag standard_services;
-    std::call_once(standard_services, [] {
-      grpc::EnableDefaultHealthCheckService(true);
-      grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    });
-    TACHO_ASSIGN_OR_RETURN(parts.runtime_dir, RuntimeDir::Claim(options.runtime_dir));
-    TACHO_ASSIGN_OR_RETURN(
-        parts.recorder,
-        cupti::Recorder::Start({.runtime_dir = options.runtime_dir, .host = HostName()},
-                               *parts.store));
-    parts.profiler->SetRecorder(*parts.recorder);
-    parts.publish_only =
-        std::make_unique<CollectorService>(*parts.store, CollectorService::Offer::kPublishOnly);
-    std::vector<std::string> publish_address = {parts.runtime_dir->Address("publish.sock")};
-    TACHO_ASSIGN_OR_RETURN(parts.publish_server,
-                           Serve({parts.publish_only.get()}, publish_address, kEveryone));
-    parts.addresses.push_back(parts.runtime_dir->Address("api.sock"));
-  }
-  if (options.pollers)
-    parts.pollers = StartPollers(*options.pollers, *parts.store, *parts.profiler);
-  parts.addresses.insert(parts.addresses.end(), options.listen.begin(), options.listen.end());
-  TACHO_ASSIGN_OR_RETURN(parts.api_server, Serve({parts.collector.get(), parts.profiler.get()},
-                                                 parts.addresses, kOwnerAndGroup));
+  if (!options.runtime_dir.empty()) TACHO_RETURN_IF_ERROR(parts.StartLocalSockets(options));
+  if (options.pollers) parts.StartPollers(*options.pollers);
+  TACHO_RETURN_IF_ERROR(parts.StartApi(options));
   return server;
 }
 
 Server::~Server() {
   const auto deadline = std::chrono::system_clock::now() + kDrainTime;
-  for (grpc::Server* server : {parts_->api_server.get(), parts_->publish_server.get()}) {
-    if (server != nullptr) server->Shutdown(deadline);
+  for (const Listener* listener : {&parts_->health, &parts_->api, &parts_->publish}) {
+    if (listener->server != nullptr) listener->server->Shutdown(deadline);
   }
 }
 
 std::shared_ptr<grpc::Channel> Server::InProcessChannel() const {
-  return parts_->api_server->InProcessChannel(grpc::ChannelArguments());
+  return parts_->api.server->InProcessChannel(grpc::ChannelArguments());
 }
 
-const std::vector<std::string>& Server::addresses() const { return parts_->addresses; }
+const std::vector<std::string>& Server::addresses() const { return parts_->api.addresses; }
+const std::vector<std::string>& Server::health_addresses() const {
+  return parts_->health.addresses;
+}
+const Store& Server::store() const { return *parts_->store; }
+
+v1::GetStatusResponse Server::Status() const {
+  return parts_->profiler.Status([](const std::string&) { return true; });
+}
+
+void Server::SetAccessPolicy(AccessPolicy policy) { parts_->gate.SetPolicy(std::move(policy)); }
 
 }  // namespace tacho

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,7 +10,11 @@
 
 #include "absl/status/statusor.h"
 #include "collectors/device_pollers.h"
+#include "daemon/service/access.h"
+#include "daemon/service/observer.h"
+#include "daemon/service/tls_files.h"
 #include "daemon/store/store.h"
+#include "tacho/v1/profiler.pb.h"
 
 namespace grpc {
 class Channel;
@@ -21,15 +26,30 @@ struct ServerOptions {
   StoreOptions store;
   // Holds the sockets, and is made if it is missing. Empty: no sockets.
   std::filesystem::path runtime_dir;
-  // More addresses for the whole API: unix:PATH or HOST:PORT.
-  std::vector<std::string> listen;
-  // Allow TCP beyond loopback, where anyone who can connect may read and delete.
-  bool insecure = false;
   // Absent: the host's devices are not polled. The server sets the host and the callback.
   std::optional<DevicePollerOptions> pollers;
+  // Added to every live source.
+  std::map<std::string, std::string> labels;
+
+  // More addresses for the whole API: unix:PATH or HOST:PORT.
+  std::vector<std::string> listen;
+  // HOST:PORT for the health service alone. May be empty.
+  std::string health;
+  // These guard TCP. Beyond loopback it needs TLS, and a policy or an authority, or `insecure`.
+  TlsFiles tls;
+  std::optional<AccessPolicy> access;
+  bool insecure = false;
+  ClientLimits limits;
+
+  // Borrowed. May be null.
+  Observer* observer = nullptr;
 };
 
+// What can be checked with no side effect. Server::Start does it too.
+absl::Status CheckServerOptions(const ServerOptions& options);
+
 // Serves from Start until it is destroyed, which gives calls a moment to end and then cancels them.
+// Safe on any thread.
 class Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
@@ -38,8 +58,15 @@ class Server {
   // Reaches the whole API with no socket.
   [[nodiscard]] std::shared_ptr<grpc::Channel> InProcessChannel() const;
 
-  // Where the whole API is served, with the port that was chosen for a port of 0.
+  // Where the whole API is served, and the health service, with the port chosen for a port of 0.
   [[nodiscard]] const std::vector<std::string>& addresses() const;
+  [[nodiscard]] const std::vector<std::string>& health_addresses() const;
+
+  [[nodiscard]] const Store& store() const;
+  [[nodiscard]] v1::GetStatusResponse Status() const;
+
+  // For calls and batches from now on.
+  void SetAccessPolicy(AccessPolicy policy);
 
  private:
   struct Parts;

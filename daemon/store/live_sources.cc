@@ -46,6 +46,7 @@ class LiveSources::Writer final : public SourceWriter {
       : owner_(owner),
         key_(row.key),
         id_(row.source.id()),
+        job_(row.source.job()),
         last_number_(row.source.stats().last_batch()),
         accepted_(row.accepted) {}
   Writer(const Writer&) = delete;
@@ -54,6 +55,7 @@ class LiveSources::Writer final : public SourceWriter {
 
   [[nodiscard]] SourceKey key() const { return key_; }
   [[nodiscard]] const std::string& id() const override { return id_; }
+  [[nodiscard]] const std::string& job() const override { return job_; }
 
   [[nodiscard]] uint64_t last_number() const override {
     const absl::MutexLock lock(&mutex_);
@@ -111,6 +113,7 @@ class LiveSources::Writer final : public SourceWriter {
   LiveSources& owner_;
   const SourceKey key_;
   const std::string id_;
+  const std::string job_;
   mutable absl::Mutex mutex_;
   absl::Status standing_ ABSL_GUARDED_BY(mutex_);
   uint64_t last_number_ ABSL_GUARDED_BY(mutex_);

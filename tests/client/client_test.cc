@@ -17,12 +17,12 @@ class ClientTest : public testing::Test {
 
   std::vector<int64_t> StoredStarts() {
     std::vector<int64_t> starts;
-    EXPECT_OK(client_.ReadBatches(FromText<v1::Target>("job: 'j'"),
-                                  [&](const v1::ReadBatchesResponse& response) {
-                                    starts.insert(starts.end(), response.batch().start_ns().begin(),
-                                                  response.batch().start_ns().end());
-                                    return absl::OkStatus();
-                                  }));
+    EXPECT_OK(client_->ReadBatches(
+        FromText<v1::Target>("job: 'j'"), [&](const v1::ReadBatchesResponse& response) {
+          starts.insert(starts.end(), response.batch().start_ns().begin(),
+                        response.batch().start_ns().end());
+          return absl::OkStatus();
+        }));
     return starts;
   }
 
@@ -30,7 +30,7 @@ class ClientTest : public testing::Test {
   std::unique_ptr<Server> server_ =
       Server::Start({.store = {.directory = dir_.path() / "data"}, .runtime_dir = dir_.path()})
           .value();
-  Client client_{server_->addresses().at(0)};
+  std::unique_ptr<Client> client_ = Client::Connect(server_->addresses().at(0)).value();
 };
 
 TEST_F(ClientTest, APublisherResumesWhereItsStreamBroke) {

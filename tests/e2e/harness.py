@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TACHO_BUILD_DIR", ROOT / "build"))
 DATA = ROOT / "tests" / "data"
 REAL_TRACES = ROOT.parent / "shared" / "traces"
+# Sanitizers multiply a program's memory.
+SANITIZED = "TACHO_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 sys.path.insert(0, str(BUILD / "python"))
 
 # No test may reach a daemon, or read a setting, of the machine that it runs on.

@@ -59,7 +59,8 @@ def test_one_bad_file_fails_the_whole_import(daemon, tmp_path, content):
 
 def test_a_failed_export_leaves_the_old_file(daemon, tmp_path):
     (tmp_path / "out.json").write_text("old")
-    assert "no job named" in daemon.tacho("trace", "j", "-o", tmp_path / "out.json", status=2).stderr
+    run = daemon.tacho("trace", "j", "-o", tmp_path / "out.json", status=2)
+    assert "no job named" in run.stderr
     assert [(f.name, f.read_text()) for f in tmp_path.iterdir()] == [("out.json", "old")]
 
 
@@ -102,7 +103,7 @@ def test_narrowing_selects_by_time_rank_and_device():
     assert ("empty-trace", "note") in findings(tacho_json("verify", ranks, "--from", "1h"))
     on_17 = tacho_json("summary", CASES / "device-not-in-inventory.json", "--device", "17")
     assert (on_17["kernels"], [d["local_id"] for d in on_17["devices"]]) == (1, [17])
-    assert findings(on_17) == {("unknown-device", "warning"): 1}
+    assert findings(on_17) == {("unknown-device", "warning"): 1, ("assigned-rank", "note"): 1}
 
 
 def on_terminal(*args):

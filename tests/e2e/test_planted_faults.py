@@ -156,7 +156,8 @@ def test_overlap_on_spyre(tmp_path):
 def nccl():
     """The real rank 0, with its steps and collectives alone, to keep these tests quick."""
     trace = load("nvidia-nccl.json.gz")
-    trace["traceEvents"] = of(trace, "kernel", "nccl") + of(trace, "user_annotation", "ProfilerStep")
+    steps = of(trace, "user_annotation", "ProfilerStep")
+    trace["traceEvents"] = of(trace, "kernel", "nccl") + steps
     return trace
 
 

@@ -163,7 +163,8 @@ def test_lists_come_in_pages(daemon):
         publish(daemon, job=job, inventory=inventory(1))
     for method, request, field in (
             (profiler(daemon).ListJobs, profiler_pb2.ListJobsRequest(page_size=2), "jobs"),
-            (profiler(daemon).ListDevices, profiler_pb2.ListDevicesRequest(page_size=2), "devices")):
+            (profiler(daemon).ListDevices, profiler_pb2.ListDevicesRequest(page_size=2),
+             "devices")):
         first = method(request)
         request.page_token = first.next_page_token
         second = method(request)

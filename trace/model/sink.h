@@ -20,6 +20,7 @@ class SourceWriter {
   virtual ~SourceWriter() = default;
 
   [[nodiscard]] virtual const std::string& id() const = 0;
+  [[nodiscard]] virtual const std::string& job() const = 0;
 
   // The number of the last batch appended, durable or not; 0 if there is none. It is durable when
   // the writer is new.

@@ -13,6 +13,7 @@ class VolatileSink::Writer final : public SourceWriter {
   Writer(VolatileSink& sink, Stored stored) : sink_(sink), pending_(std::move(stored)) {}
 
   [[nodiscard]] const std::string& id() const override { return pending_.source.id(); }
+  [[nodiscard]] const std::string& job() const override { return pending_.source.job(); }
   [[nodiscard]] uint64_t last_number() const override { return pending_.last_number; }
 
   absl::Status Append(uint64_t number, const Batch& batch,

@@ -13,9 +13,13 @@ namespace tacho::test {
 class RecordingSink::Writer final : public SourceWriter {
  public:
   explicit Writer(RecordingSink& sink)
-      : sink_(sink), id_(sink.state_.source->id()), number_(sink.state_.last_number) {}
+      : sink_(sink),
+        id_(sink.state_.source->id()),
+        job_(sink.state_.source->job()),
+        number_(sink.state_.last_number) {}
 
   [[nodiscard]] const std::string& id() const override { return id_; }
+  [[nodiscard]] const std::string& job() const override { return job_; }
   [[nodiscard]] uint64_t last_number() const override { return number_; }
 
   absl::Status Append(uint64_t number, const Batch& batch,
@@ -54,6 +58,7 @@ class RecordingSink::Writer final : public SourceWriter {
  private:
   RecordingSink& sink_;
   std::string id_;
+  std::string job_;
   uint64_t number_;
 };
 

@@ -1,0 +1,101 @@
+#include <grpcpp/support/client_interceptor.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/ascii.h"
+#include "client/address.h"
+#include "client/calls.h"
+
+namespace tacho {
+namespace {
+
+namespace experimental = grpc::experimental;
+
+// gRPC's own call credentials work only over TLS, and a token is of use on loopback too.
+class TokenSender final : public experimental::ClientInterceptorFactoryInterface {
+ public:
+  explicit TokenSender(const std::string& token) : header_("Bearer " + token) {}
+
+  experimental::Interceptor* CreateClientInterceptor(
+      experimental::ClientRpcInfo* /*info*/) override {
+    return new Call(header_);
+  }
+
+ private:
+  class Call final : public experimental::Interceptor {
+   public:
+    explicit Call(const std::string& header) : header_(header) {}
+
+    void Intercept(experimental::InterceptorBatchMethods* batch) override {
+      if (batch->QueryInterceptionHookPoint(
+              experimental::InterceptionHookPoints::PRE_SEND_INITIAL_METADATA)) {
+        batch->GetSendInitialMetadata()->emplace("authorization", header_);
+      }
+      batch->Proceed();
+    }
+
+   private:
+    const std::string& header_;
+  };
+
+  std::string header_;
+};
+
+absl::StatusOr<std::string> ReadPem(const std::string& path) {
+  if (path.empty()) return std::string();
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  if (text.str().find("-----BEGIN ") != std::string::npos) return text.str();
+  return absl::InvalidArgumentError(absl::StrCat(path, ": cannot be read as a PEM file"));
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
+    Reach reach, const ClientOptions& options) {
+  const bool tls =
+      options.tls || !options.tls_authority.empty() || !options.tls_certificate.empty();
+  if (reach == Reach::kNetwork && !tls && !options.token.empty()) {
+    return absl::InvalidArgumentError(
+        "a token would cross the network in the clear; turn TLS on, or give no token");
+  }
+  if (reach == Reach::kUnixSocket || !tls) return grpc::InsecureChannelCredentials();
+  if (options.tls_certificate.empty() != options.tls_key.empty()) {
+    return absl::InvalidArgumentError("a client's certificate and its key go together");
+  }
+  grpc::SslCredentialsOptions files;
+  TACHO_ASSIGN_OR_RETURN(files.pem_root_certs, ReadPem(options.tls_authority));
+  TACHO_ASSIGN_OR_RETURN(files.pem_cert_chain, ReadPem(options.tls_certificate));
+  TACHO_ASSIGN_OR_RETURN(files.pem_private_key, ReadPem(options.tls_key));
+  return grpc::SslCredentials(files);
+}
+
+grpc::ChannelArguments DaemonChannelArguments() {
+  grpc::ChannelArguments arguments;
+  // A host's HTTP proxy is for the outside world, and a daemon is never there.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Retries would keep a copy of what is sent, and each client reconnects on its own schedule.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // This is also how long a connection may take, as to a daemon that is stopped.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 5000);
+  return arguments;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address,
+                                                        const ClientOptions& options) {
+  TACHO_ASSIGN_OR_RETURN(const Reach reach, ReachOf(address));
+  if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError("a token has only ASCII characters, and no spaces");
+  }
+  TACHO_ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(reach, options));
+  std::vector<std::unique_ptr<experimental::ClientInterceptorFactoryInterface>> interceptors;
+  if (!options.token.empty()) interceptors.push_back(std::make_unique<TokenSender>(options.token));
+  return std::make_unique<Client>(experimental::CreateCustomChannelWithInterceptors(
+      address, credentials, DaemonChannelArguments(), std::move(interceptors)));
+}
+
+}  // namespace tacho

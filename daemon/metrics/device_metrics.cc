@@ -1,0 +1,111 @@
+#include "daemon/metrics/device_metrics.h"
+
+#include <spdlog/spdlog.h>
+
+#include <array>
+#include <map>
+#include <tuple>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "trace/merge/devices.h"
+#include "trace/model/args.h"
+#include "trace/model/host.h"
+#include "trace/model/json_text.h"
+#include "trace/model/source.h"
+
+namespace tacho {
+namespace {
+
+constexpr Nanos kReadingIsFreshFor = std::chrono::minutes(1);
+constexpr size_t kMaxDeviceSeries = 5000;
+
+// A poller's counter, in the units and with the names that Prometheus asks for.
+struct DeviceMetric {
+  const char* counter;
+  const char* name;
+  double scale;
+  const char* help;
+};
+
+constexpr auto kDeviceMetrics = std::to_array<DeviceMetric>({
+    {"utilization_percent", "utilization_ratio", 0.01, "Share of the time in which it was busy."},
+    {"memory_bytes", "memory_bytes", 1, "Device memory."},
+    {"power_mw", "power_watts", 1e-3, "Power drawn, and its limit."},
+    {"energy_mj", "energy_joules_total", 1e-3, "Energy used."},
+    {"temperature_c", "temperature_celsius", 1, "Temperature."},
+    {"clock_mhz", "clock_hertz", 1e6, "Clock frequency."},
+    {"fan_rpm", "fan_rpm", 1, "Fan speed."},
+    {"throttled", "throttled", 1, "1 while the clock is held down for this reason."},
+    {"pcie_link", "pcie_link", 1, "Generation and width of the PCIe link."},
+    {"pcie_errors", "pcie_errors_total", 1, "PCIe errors."},
+    {"nvlink_errors", "nvlink_errors_total", 1, "NVLink errors, over all links."},
+    {"ecc_errors", "ecc_errors_total", 1, "ECC errors since the driver loaded."},
+    {"remapped_rows", "remapped_rows", 1, "Rows of memory that were remapped, or wait to be."},
+});
+
+// By metric, device id and series. Where two pollers read the same thing, the later reading wins.
+using LatestReadings = std::map<std::tuple<const DeviceMetric*, std::string, std::string>,
+                                std::pair<TraceTime, double>>;
+
+void AddReading(const Event& event, const std::string& device, LatestReadings& latest) {
+  const auto metric =
+      std::ranges::find(kDeviceMetrics, event.shape->name,
+                        [](const DeviceMetric& m) { return absl::string_view(m.counter); });
+  if (metric == kDeviceMetrics.end()) return;
+  std::string args;
+  AppendArgs(event.shape->args, event.values(), args);
+  for (const JsonMember& series : ParseJsonObject(args).value_or(std::vector<JsonMember>())) {
+    double value = 0;
+    if (!absl::SimpleAtod(series.value, &value) || latest.size() >= kMaxDeviceSeries) continue;
+    auto& reading = latest[{&*metric, device, series.key}];
+    if (event.start >= reading.first) reading = {event.start, value * metric->scale};
+  }
+}
+
+absl::Status ReadLatest(const Snapshot& snapshot, size_t source, const DeviceIndex& index,
+                        LatestReadings& latest) {
+  const std::span<const DeviceSighting> devices = index.SeenBy(source);
+  const ScanRequest request{.source = source,
+                            .window = {.start = SystemClock().Now() - kReadingIsFreshFor},
+                            .kinds = {Kind::kReading}};
+  return snapshot.Scan(request, [&](Events events) {
+    for (const Event& event : events) {
+      const auto device =
+          std::ranges::find(devices, event.track->device, &DeviceSighting::local_id);
+      if (event.shape->phase == Phase::kCounter && device != devices.end() && !device->departed)
+        AddReading(event, device->id, latest);
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+void AddDeviceMetrics(const Store& store, MetricsPage& page) {
+  const auto snapshot = store.OpenSnapshot({std::string(kHostJob)});
+  if (!snapshot.ok()) return;
+  const std::vector<v1::Source>& sources = (*snapshot)->sources();
+  const DeviceIndex index(sources);
+  const std::string host = HostName();
+  LatestReadings latest;
+  for (size_t source = 0; source < sources.size(); ++source) {
+    if (sources[source].type() != v1::SOURCE_TYPE_POLLER || sources[source].host() != host)
+      continue;
+    if (const absl::Status status = ReadLatest(**snapshot, source, index, latest); !status.ok()) {
+      spdlog::warn("/metrics lacks device readings: {}", std::string(status.message()));
+    }
+  }
+  for (const auto& [key, reading] : latest) {
+    const auto& [metric, device, series] = key;
+    const std::string name = absl::StrCat("tacho_device_", metric->name);
+    MetricsPage::Labels labels = {{"device", device},
+                                  {"vendor", index.Vendor(device)},
+                                  {"model", index.Name(device)},
+                                  {"series", series}};
+    (page.*(name.ends_with("_total") ? &MetricsPage::AddCounter : &MetricsPage::AddGauge))(
+        name, metric->help, std::move(labels), reading.second);
+  }
+}
+
+}  // namespace tacho

@@ -1,0 +1,42 @@
+#include "daemon/metrics/job_counters.h"
+
+namespace tacho {
+
+void JobCounters::Count(const std::string& job, Events events, const v1::SourceUpdate& update,
+                        std::chrono::steady_clock::time_point now) {
+  std::chrono::duration<double> kernel_time{0};
+  for (const Event& event : events) {
+    if (event.kind() == Kind::kKernel) kernel_time += event.duration;
+  }
+  const absl::MutexLock lock(&mutex_);
+  const auto has_room = [&] { return by_job_.size() < kMaxJobs || by_job_.contains(job); };
+  if (!has_room())
+    std::erase_if(by_job_,
+                  [&](const auto& entry) { return now - entry.second.last_batch > kQuietAfter; });
+  Totals& totals = by_job_[has_room() ? job : "(other)"];
+  totals.last_batch = now;
+  totals.kernel_seconds += kernel_time.count();
+  totals.events += static_cast<double>(events.size());
+  totals.losses += update.losses_size();
+  for (const v1::Loss& loss : update.losses())
+    totals.lost_events += static_cast<double>(loss.count());
+}
+
+void JobCounters::AddTo(MetricsPage& page) const {
+  const absl::MutexLock lock(&mutex_);
+  for (const auto& [job, totals] : by_job_) {
+    // Prometheus has its own use for the label `job`.
+    const MetricsPage::Labels labels = {{"tacho_job", job}};
+    page.AddCounter("tacho_job_kernel_seconds_total",
+                    "Time in kernels, summed over devices and streams.", labels,
+                    totals.kernel_seconds);
+    page.AddCounter("tacho_job_events_total", "Events stored.", labels, totals.events);
+    page.AddCounter("tacho_job_lost_events_total", "Events that collectors dropped and counted.",
+                    labels, totals.lost_events);
+    page.AddCounter("tacho_job_losses_total",
+                    "Losses that collectors reported, with a count or without.", labels,
+                    totals.losses);
+  }
+}
+
+}  // namespace tacho

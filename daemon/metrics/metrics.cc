@@ -1,0 +1,97 @@
+#include "daemon/metrics/metrics.h"
+
+#include <prometheus/exposer.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include "absl/strings/str_cat.h"
+#include "daemon/metrics/device_metrics.h"
+#include "daemon/metrics/job_counters.h"
+#include "daemon/metrics/page.h"
+
+namespace tacho {
+
+struct Metrics::Counters {
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Histogram>& calls =
+      prometheus::BuildHistogram()
+          .Name("tacho_rpc_seconds")
+          .Help("How long calls took; a stream counts from start to end.")
+          .Register(registry);
+  JobCounters jobs;
+};
+
+class Metrics::HttpEndpoint final : public Endpoint {
+ public:
+  HttpEndpoint(const std::string& address, const Counters& counters, const Server& server)
+      : host_(address.substr(0, address.rfind(':') + 1)),
+        page_(std::make_shared<Collector>(counters, server)),
+        exposer_(address) {
+    exposer_.RegisterCollectable(page_);
+  }
+
+  [[nodiscard]] std::string address() const override {
+    return absl::StrCat(host_, exposer_.GetListeningPorts().at(0));
+  }
+
+ private:
+  class Collector final : public prometheus::Collectable {
+   public:
+    Collector(const Counters& counters, const Server& server)
+        : counters_(counters), server_(server) {}
+
+    [[nodiscard]] std::vector<prometheus::MetricFamily> Collect() const override {
+      MetricsPage page(counters_.registry.Collect());
+      const v1::GetStatusResponse status = server_.Status();
+      page.AddGauge("tacho_build_info", "The daemon's version.", {{"version", status.version()}},
+                    1);
+      page.AddGauge("tacho_live_sources", "Sources that are being recorded.", {},
+                    static_cast<double>(status.live_sources()));
+      page.AddGauge("tacho_store_bytes", "Size of the store on disk.", {},
+                    static_cast<double>(status.stored_bytes()));
+      page.AddGauge("tacho_store_max_live_bytes", "The most that live data may take.", {},
+                    static_cast<double>(status.max_live_bytes()));
+      for (const v1::CollectorStatus& collector : status.collectors()) {
+        page.AddGauge("tacho_collector_active", "Whether a part of the daemon is working.",
+                      {{"collector", collector.name()}}, collector.active() ? 1 : 0);
+      }
+      counters_.jobs.AddTo(page);
+      AddDeviceMetrics(server_.store(), page);
+      return std::move(page).families();
+    }
+
+   private:
+    const Counters& counters_;
+    const Server& server_;
+  };
+
+  std::string host_;
+  std::shared_ptr<Collector> page_;
+  prometheus::Exposer exposer_;
+};
+
+Metrics::Metrics() : counters_(std::make_unique<Counters>()) {}
+Metrics::~Metrics() = default;
+
+void Metrics::OnCall(const std::string& method, absl::StatusCode code, Nanos duration) {
+  counters_->calls
+      .Add({{"method", method}, {"code", absl::StatusCodeToString(code)}},
+           prometheus::Histogram::BucketBoundaries{0.001, 0.01, 0.1, 0.5, 1, 5, 30, 300})
+      .Observe(std::chrono::duration<double>(duration).count());
+}
+
+void Metrics::OnBatch(const std::string& job, Events events, const v1::SourceUpdate& update) {
+  counters_->jobs.Count(job, events, update, std::chrono::steady_clock::now());
+}
+
+absl::StatusOr<std::unique_ptr<Metrics::Endpoint>> Metrics::Serve(const std::string& address,
+                                                                  const Server& server) const {
+  try {
+    return std::make_unique<HttpEndpoint>(address, *counters_, server);
+  } catch (const std::exception&) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot serve /metrics on ", address, "; it is in use, or not allowed"));
+  }
+}
+
+}  // namespace tacho

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "tacho/v1/source.pb.h"
+#include "trace/model/event.h"
+
+namespace tacho {
+
+// Sees what passes through a Server. It is called on any thread, and must be quick.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // A call to `method`, such as "Verify", has ended.
+  virtual void OnCall(const std::string& method, absl::StatusCode code, Nanos duration) = 0;
+
+  // The store has taken a batch of a live source.
+  virtual void OnBatch(const std::string& job, Events events, const v1::SourceUpdate& update) = 0;
+};
+
+}  // namespace tacho
