@@ -17,6 +17,9 @@ add_subdirectory(collectors)
 add_subdirectory(daemon)
 add_subdirectory(client)
 
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
+
 if(TACHO_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -21,7 +21,7 @@ function(tacho_proto_library name)
   endforeach()
   # Generated files repeat their private names, so they cannot share a translation unit.
   set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
-  target_include_directories(${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC})
 endfunction()
 
