@@ -1,0 +1,108 @@
+# Adds the sidecar to each Deployment, StatefulSet, DaemonSet, ReplicaSet, Job, CronJob and Pod that
+# has the label tacho/record=true.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+resources:
+  - sidecar.yaml
+
+configMapGenerator:
+  - name: tacho-sidecar
+    files: [tachod.toml]
+
+# A patch would have to know the names of the workload's containers; a replacement need not.
+# A target's name is a pattern. Unanchored, POD_NAME would overwrite a workload's MY_POD_NAME. The
+# `|\$` lets the pattern match its own text, with which Kustomize names a new entry before filling it.
+replacements:
+  - source:
+      name: tacho-parts
+      fieldPath: spec.initContainers.[name=tacho-library]
+    targets:
+      - &apps
+        select: {group: apps, labelSelector: tacho/record=true}
+        options: {create: true}
+        fieldPaths: ['spec.template.spec.initContainers.[name=^tacho-library$|\$]']
+      - &job
+        select: {group: batch, kind: Job, labelSelector: tacho/record=true}
+        options: {create: true}
+        fieldPaths: ['spec.template.spec.initContainers.[name=^tacho-library$|\$]']
+      - &cron
+        select: {group: batch, kind: CronJob, labelSelector: tacho/record=true}
+        options: {create: true}
+        fieldPaths: ['spec.jobTemplate.spec.template.spec.initContainers.[name=^tacho-library$|\$]']
+      - &pod
+        select: {kind: Pod, labelSelector: tacho/record=true}
+        options: {create: true}
+        fieldPaths: ['spec.initContainers.[name=^tacho-library$|\$]']
+  - source:
+      name: tacho-parts
+      fieldPath: spec.initContainers.[name=tacho]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.initContainers.[name=^tacho$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.initContainers.[name=^tacho$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.initContainers.[name=^tacho$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.initContainers.[name=^tacho$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.volumes.[name=tacho-run]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-run$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-run$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.volumes.[name=^tacho-run$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.volumes.[name=^tacho-run$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.volumes.[name=tacho-store]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-store$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-store$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.volumes.[name=^tacho-store$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.volumes.[name=^tacho-store$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.volumes.[name=tacho-config]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-config$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-config$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.volumes.[name=^tacho-config$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.volumes.[name=^tacho-config$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.containers.0.volumeMounts.[name=tacho-run]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.volumeMounts.[name=^tacho-run$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.volumeMounts.[name=^tacho-run$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.volumeMounts.[name=^tacho-run$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.volumeMounts.[name=^tacho-run$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.containers.0.env.[name=CUDA_INJECTION64_PATH]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.env.[name=^CUDA_INJECTION64_PATH$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.env.[name=^CUDA_INJECTION64_PATH$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.env.[name=^CUDA_INJECTION64_PATH$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.env.[name=^CUDA_INJECTION64_PATH$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.containers.0.env.[name=NVTX_INJECTION64_PATH]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.env.[name=^NVTX_INJECTION64_PATH$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.env.[name=^NVTX_INJECTION64_PATH$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.env.[name=^NVTX_INJECTION64_PATH$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.env.[name=^NVTX_INJECTION64_PATH$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.containers.0.env.[name=POD_NAME]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.env.[name=^POD_NAME$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.env.[name=^POD_NAME$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.env.[name=^POD_NAME$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.env.[name=^POD_NAME$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.containers.0.env.[name=POD_NAMESPACE]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.env.[name=^POD_NAMESPACE$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.env.[name=^POD_NAMESPACE$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.env.[name=^POD_NAMESPACE$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.env.[name=^POD_NAMESPACE$|\$]']}

@@ -1,0 +1,76 @@
+# What kustomization.yaml copies into each pod. This Pod itself is never deployed.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: tacho-parts
+  annotations:
+    config.kubernetes.io/local-config: "true"
+spec:
+  initContainers:
+    # The workload's image stays as it is: the library comes to it through a volume.
+    - name: tacho-library
+      image: tacho
+      command: [install, -m, "644", /usr/lib/tacho/libtacho_cupti.so, /run/tacho/]
+      volumeMounts:
+        - {name: tacho-run, mountPath: /run/tacho}
+      resources:
+        requests: {cpu: 100m, memory: 64Mi}
+        limits: {cpu: 100m, memory: 64Mi}
+      securityContext: &restricted
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+        seccompProfile: {type: RuntimeDefault}
+
+    # A native sidecar: it is ready before the workload starts, and stops after it has ended.
+    - name: tacho
+      image: tacho
+      restartPolicy: Always
+      args:
+        - --health=0.0.0.0:7441
+        - --metrics=0.0.0.0:7442
+        - --label=pod=$(POD_NAME)
+        - --label=namespace=$(POD_NAMESPACE)
+        - --label=node=$(NODE_NAME)
+      env:
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+        - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+      ports:
+        - {name: tacho-metrics, containerPort: 7442}
+      startupProbe: {grpc: {port: 7441}, periodSeconds: 1, failureThreshold: 120}
+      # No readiness probe: the recorder's health must not take the workload out of service.
+      livenessProbe: {grpc: {port: 7441}, periodSeconds: 20, timeoutSeconds: 5}
+      volumeMounts:
+        - {name: tacho-run, mountPath: /run/tacho}
+        - {name: tacho-store, mountPath: /var/lib/tacho}
+        - {name: tacho-config, mountPath: /etc/tacho, readOnly: true}
+      # Equal requests and limits keep a Guaranteed pod in its class.
+      resources:
+        requests: {cpu: 500m, memory: 512Mi}
+        limits: {cpu: 500m, memory: 512Mi}
+      securityContext: *restricted
+
+  # Every container of the workload gets these.
+  containers:
+    - name: workload
+      env:
+        - {name: CUDA_INJECTION64_PATH, value: /run/tacho/libtacho_cupti.so}
+        - {name: NVTX_INJECTION64_PATH, value: /run/tacho/libtacho_cupti.so}
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+      volumeMounts:
+        - {name: tacho-run, mountPath: /run/tacho, readOnly: true}
+
+  # No sizeLimit: passing one evicts the whole pod. max_bytes bounds the store.
+  volumes:
+    - {name: tacho-run, emptyDir: {}}
+    - {name: tacho-store, emptyDir: {}}
+    - name: tacho-config
+      projected:
+        sources:
+          - configMap: {name: tacho-sidecar}
+          - secret: {name: tacho-forward, optional: true}
