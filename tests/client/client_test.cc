@@ -34,34 +34,35 @@ class ClientTest : public testing::Test {
 };
 
 TEST_F(ClientTest, APublisherResumesWhereItsStreamBroke) {
-  ASSERT_OK_AND_ASSIGN(auto first, client_.Publish(FromText<v1::Source>("job: 'j'")));
+  ASSERT_OK_AND_ASSIGN(auto first, client_->Publish(FromText<v1::Source>("job: 'j'")));
   std::vector<int64_t> sent;
   for (int64_t start = 0; start < 600; ++start)
     ASSERT_OK(first->Send(EventAt(sent.emplace_back(start))));
   ASSERT_OK(first->Flush());
   EXPECT_EQ(first->acknowledged(), 600);
 
-  ASSERT_OK_AND_ASSIGN(const auto second, client_.Resume(first->source_id(), first->secret()));
+  ASSERT_OK_AND_ASSIGN(const auto second, client_->Resume(first->source_id(), first->secret()));
   EXPECT_EQ(second->acknowledged(), 600);
   first->Send(EventAt(-1)).IgnoreError();
   EXPECT_TRUE(absl::IsAborted(first->Flush()));
   ASSERT_OK(second->Send(EventAt(sent.emplace_back(600))));
   ASSERT_OK(second->Close());
   EXPECT_EQ(StoredStarts(), sent);
-  EXPECT_EQ(client_.GetJob("j").value().sources(0).state(), v1::SOURCE_STATE_COMPLETE);
+  EXPECT_EQ(client_->GetJob("j").value().sources(0).state(), v1::SOURCE_STATE_COMPLETE);
 }
 
 TEST_F(ClientTest, AReceiversErrorCancelsTheCallAndIsReturned) {
-  EXPECT_THAT(client_.WatchDevices("", [](const auto&) { return absl::OutOfRangeError("enough"); }),
-              FailsWith(absl::StatusCode::kOutOfRange, "enough"));
-  EXPECT_OK(client_.GetStatus());
+  EXPECT_THAT(
+      client_->WatchDevices("", [](const auto&) { return absl::OutOfRangeError("enough"); }),
+      FailsWith(absl::StatusCode::kOutOfRange, "enough"));
+  EXPECT_OK(client_->GetStatus());
 }
 
 TEST_F(ClientTest, AnUnreadableFileVoidsTheImport) {
   const ImportInput good{.path = TestData("cases/crossed-operators.json"), .name = "good"};
-  EXPECT_THAT(client_.Import("j", {good, {.path = dir_.path() / "absent", .name = "absent"}}),
+  EXPECT_THAT(client_->Import("j", {good, {.path = dir_.path() / "absent", .name = "absent"}}),
               FailsWith(absl::StatusCode::kInvalidArgument, "absent: cannot be read"));
-  EXPECT_EQ(client_.ListJobs().value().jobs_size(), 0);
+  EXPECT_EQ(client_->ListJobs().value().jobs_size(), 0);
 }
 
 }  // namespace

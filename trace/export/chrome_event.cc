@@ -46,7 +46,11 @@ std::string IdMember(absl::string_view key, const std::string& id) {
 }  // namespace
 
 ChromeEventWriter::ChromeEventWriter(const SourceLayout& layout, TraceTime base, std::string& out)
-    : layout_(layout), base_(base), is_live_(!layout.source->record->has_file()), out_(out) {}
+    : layout_(layout),
+      base_(base),
+      is_live_(!layout.source->record->has_file()),
+      draws_arrows_(is_live_ && layout.source->kinds().HasAny(kStartingCalls)),
+      out_(out) {}
 
 ChromeEventWriter::Form ChromeEventWriter::FormOf(const Event& event) const {
   const Shape& shape = *event.shape;
@@ -111,11 +115,14 @@ void ChromeEventWriter::WriteEvent(const Event& event, const Form& form, std::st
   const Shape& shape = *event.shape;
   ThreadState& thread = StateOf(*event.track);
   out.append(form.head);
+  const size_t place_begin = out.size();
   out.append(thread.ids[shape.timeless() ? 0 : thread.lanes.Place(event)]);
   if (shape.timed) {
     out.append(R"(,"ts":)");
     AppendMicroseconds(Nanos(SaturatingAdd(ToNs(event.start), -ToNs(base_))), out);
   }
+  if (draws_arrows_ && event.is_slice())
+    HoldArrowEnd(event, absl::string_view(out).substr(place_begin));
   if (event.is_slice()) {
     out.append(R"(,"dur":)");
     AppendMicroseconds(event.duration, out);
@@ -141,6 +148,14 @@ void ChromeEventWriter::WriteEvent(const Event& event, const Form& form, std::st
     out.push_back('}');
   }
   out.push_back('}');
+}
+
+void ChromeEventWriter::HoldArrowEnd(const Event& event, absl::string_view place) {
+  const bool is_call = kStartingCalls.Has(event.kind());
+  if (event.id == 0 || (!is_call && !kDeviceWork.Has(event.kind()))) return;
+  absl::StrAppend(&held_flows_, ",\n", is_call ? R"({"ph":"s")" : R"({"ph":"f","bp":"e")",
+                  R"(,"cat":"launch","name":"launch")", place, R"(,"id":)",
+                  event.id + layout_.flow_id_offset, "}");
 }
 
 void ChromeEventWriter::Finish(int64_t& sort_index) {

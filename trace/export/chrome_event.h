@@ -38,10 +38,14 @@ class ChromeEventWriter {
   [[nodiscard]] Form FormOf(const Event& event) const;
   ThreadState& StateOf(const Track& track);
   void WriteEvent(const Event& event, const Form& form, std::string& out);
+  // `place` is the slice's pid, tid and ts.
+  void HoldArrowEnd(const Event& event, absl::string_view place);
 
   const SourceLayout& layout_;
   TraceTime base_;
   bool is_live_;
+  // A file has flows of its own from launches to their work; a live source has only correlations.
+  bool draws_arrows_;
   std::string& out_;
   absl::flat_hash_map<uint64_t, ThreadState> threads_;
   // Flows wait for the slices of their own instant, since they bind to those.

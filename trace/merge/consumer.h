@@ -8,6 +8,9 @@
 
 namespace tacho {
 
+// The calls that start device work.
+inline constexpr KindSet kStartingCalls = {Kind::kLaunch, Kind::kTransferCall};
+
 // How long launched work is taken to wait for its turn, at most, where a gap in the recording or a
 // process that is still running could explain a missing partner.
 inline constexpr Nanos kMaxQueueTime = std::chrono::seconds(10);

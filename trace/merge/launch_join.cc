@@ -12,7 +12,6 @@ using std::chrono::milliseconds;
 using std::chrono::minutes;
 using std::chrono::seconds;
 
-constexpr KindSet kStartingCalls = {Kind::kLaunch, Kind::kTransferCall};
 constexpr KindSet kStartedWork = kDeviceWork | KindSet{Kind::kInFlight, Kind::kUntimedKernel};
 constexpr KindSet kCaptureMarks = {Kind::kGraphCaptureBegin, Kind::kGraphCaptureEnd};
 

@@ -60,6 +60,17 @@ TEST(ChromeExport, ACrossedSliceAndItsFlowMoveToAnExtraTrack) {
           R"j({"ph":"M","cat":"tacho","name":"thread_name","pid":100,"tid":10000000,"args":{"name":"1 (overlap 1)"}})j"));
 }
 
+TEST(ChromeExport, ALiveLaunchGetsAnArrowToItsKernel) {
+  const std::vector<EventSpec> events = {LaunchCall(1us, 9), Kernel(8us, 1us, 9)};
+  EXPECT_THAT(
+      Exported({{"", events}}, R"("id")"),
+      ElementsAre(
+          R"({"ph":"s","cat":"launch","name":"launch","pid":100,"tid":1,"ts":1,"id":9})",
+          R"({"ph":"f","bp":"e","cat":"launch","name":"launch","pid":0,"tid":7,"ts":8,"id":9})"));
+  EXPECT_THAT(Exported({{"file {}", events}}, R"("id")"), ElementsAre());
+  EXPECT_THAT(Exported({{"", {events[1]}}}, R"("id")"), ElementsAre());
+}
+
 TEST(ChromeExport, EpochTimesAreWrittenFromABaseNearThem) {
   EXPECT_THAT(
       Exported({{"file {}", {{.start = 1'780'000'000'000'000'001ns, .duration = 1ns}}}}, ""),
