@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace tacho {
 namespace {
@@ -30,6 +32,10 @@ absl::StatusOr<Nvml> Nvml::Load(const std::string& library) {
   return nvml;
 }
 
-std::string Nvml::Explain(nvmlReturn_t result) const { return error_string(result); }
+std::string Nvml::Explain(nvmlReturn_t result) const {
+  // The toolkit's stub library answers with a banner of many lines.
+  return absl::StrJoin(
+      absl::StrSplit(error_string(result), absl::ByAnyChar("!\n"), absl::SkipEmpty()), " ");
+}
 
 }  // namespace tacho

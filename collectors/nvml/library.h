@@ -60,12 +60,13 @@ struct Nvml {
   // The library stays loaded, since it may have threads of its own.
   static absl::StatusOr<Nvml> Load(const std::string& library);
 
-  // In NVML's words.
+  // In NVML's words, on one line.
   [[nodiscard]] std::string Explain(nvmlReturn_t result) const;
 
 // CUDA 13 deprecates two of these for successors that older drivers lack.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
 #define TACHO_NVML_MEMBER(name) NvmlFunction<decltype(nvml##name)> name;
   TACHO_NVML_FUNCTIONS(TACHO_NVML_MEMBER)
 #undef TACHO_NVML_MEMBER

@@ -26,6 +26,7 @@ struct HealthField {
 };
 
 // Generations of NVLink count in different fields. A series takes the first that answers.
+// The headers of older toolkits lack some.
 constexpr HealthField kHealthFields[] = {
     {"ecc_errors", "corrected", NVML_FI_DEV_ECC_SBE_VOL_TOTAL},
     {"ecc_errors", "uncorrected", NVML_FI_DEV_ECC_DBE_VOL_TOTAL},
@@ -34,9 +35,11 @@ constexpr HealthField kHealthFields[] = {
     {"remapped_rows", "pending", NVML_FI_DEV_REMAPPED_PENDING},
     {"remapped_rows", "failed", NVML_FI_DEV_REMAPPED_FAILURE},
     {"pcie_errors", "replay", NVML_FI_DEV_PCIE_REPLAY_COUNTER},
+#ifdef NVML_FI_DEV_PCIE_COUNT_FATAL_ERROR
     {"pcie_errors", "correctable", NVML_FI_DEV_PCIE_COUNT_CORRECTABLE_ERRORS},
     {"pcie_errors", "non_fatal", NVML_FI_DEV_PCIE_COUNT_NON_FATAL_ERROR},
     {"pcie_errors", "fatal", NVML_FI_DEV_PCIE_COUNT_FATAL_ERROR},
+#endif
     {"nvlink_errors", "crc", NVML_FI_DEV_NVLINK_ERROR_DL_CRC, true},
     {"nvlink_errors", "replay", NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, true},
     {"nvlink_errors", "recovery", NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, true},

@@ -1,7 +1,7 @@
 """The CPU that tachod takes to poll eight GPUs, beside a tachod that polls nothing.
 
-Usage: pollers_idle.py [SECONDS]. Needs a build with tests. NVML is the tests' stand-in, which reads
-a file at each call, so a real driver's share is not in the figure.
+Usage: pollers_idle.py [SECONDS]. Needs a build with tests. NVML is the tests' stand-in, which
+makes one system call for each answer, so the figure leaves out a real driver's own work.
 """
 import sys
 import tempfile

@@ -1,5 +1,5 @@
 // A libnvidia-ml with no GPU behind it. It answers from the file that TACHO_FAKE_NVML names, which
-// it reads again at every call; replace that file by renaming. Each line is KEY=VALUE:
+// it reads again once another is renamed into its place. Each line is KEY=VALUE:
 //
 //   gpus=a,b               the GPUs, by any names
 //   a.power=250000         an answer for one GPU or MIG instance; a missing one is "not supported"
@@ -14,12 +14,14 @@
 // With TACHO_FAKE_NVML_MINIMAL it exports only what finds a GPU, as a very old driver might.
 
 #include <nvml.h>
+#include <sys/stat.h>
 
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -39,18 +41,49 @@ struct nvmlEventSet_st {
 
 namespace {
 
-std::optional<std::string> ReadSetting(const std::string& key) {
+using Settings = std::map<std::string, std::string>;
+
+// Never destroyed, since a hung thread may outlive main.
+struct State {
+  std::mutex mutex;
+  int starts = 0;
+  std::map<std::string, nvmlDevice_st> devices;
+  // Kept open, so that no later file can have its inode.
+  std::ifstream file;
+  ino_t inode = 0;
+  std::shared_ptr<const Settings> settings = std::make_shared<Settings>();
+};
+State& state = *new State;
+
+std::shared_ptr<const Settings> CurrentSettings() {
+  const std::lock_guard lock(state.mutex);
   const char* path = std::getenv("TACHO_FAKE_NVML");
-  std::ifstream file(path != nullptr ? path : "");
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with(key + "=")) return line.substr(key.size() + 1);
+  if (struct stat now{}; path != nullptr && stat(path, &now) == 0 && now.st_ino != state.inode) {
+    state.inode = now.st_ino;
+    state.file = std::ifstream(path);
+    Settings settings;
+    for (std::string line; std::getline(state.file, line);) {
+      settings[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
+    }
+    state.settings = std::make_shared<Settings>(std::move(settings));
   }
-  return std::nullopt;
+  return state.settings;
+}
+
+std::optional<std::string> ValueIn(const Settings& settings, const std::string& key) {
+  const auto found = settings.find(key);
+  return found != settings.end() ? std::optional(found->second) : std::nullopt;
+}
+
+// Waits for as long as `key` is to hang.
+std::shared_ptr<const Settings> SettingsFor(const std::string& key) {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+    if (auto settings = CurrentSettings(); ValueIn(*settings, "hang") != key) return settings;
+  }
 }
 
 std::optional<std::string> Setting(const std::string& key) {
-  while (ReadSetting("hang") == key) std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  return ReadSetting(key);
+  return ValueIn(*SettingsFor(key), key);
 }
 
 std::vector<std::string> Split(const std::optional<std::string>& text, char separator = ',') {
@@ -64,14 +97,6 @@ nvmlReturn_t ErrorAt(const std::string& key) {
   return static_cast<nvmlReturn_t>(std::stoi(Setting(key).value_or("0")));
 }
 
-// Never destroyed, since a hung thread may outlive main.
-struct State {
-  std::mutex mutex;
-  int starts = 0;
-  std::map<std::string, nvmlDevice_st> devices;
-};
-State& state = *new State;
-
 nvmlDevice_t HandleOf(const std::string& name) {
   const std::lock_guard lock(state.mutex);
   return &state.devices.try_emplace(name, nvmlDevice_st{name}).first->second;
@@ -79,9 +104,12 @@ nvmlDevice_t HandleOf(const std::string& name) {
 
 nvmlReturn_t Ask(nvmlDevice_t device, const std::string& key, std::string& answer) {
   if (const std::lock_guard lock(state.mutex); state.starts == 0) return NVML_ERROR_UNINITIALIZED;
-  if (const nvmlReturn_t error = ErrorAt(device->name + ".error")) return error;
-  if (!Setting(device->name + ".uuid")) return NVML_ERROR_INVALID_ARGUMENT;
-  const std::optional<std::string> found = Setting(device->name + "." + key);
+  const auto settings = SettingsFor(device->name + "." + key);
+  if (const int error = std::stoi(ValueIn(*settings, device->name + ".error").value_or("0"))) {
+    return static_cast<nvmlReturn_t>(error);
+  }
+  if (!settings->contains(device->name + ".uuid")) return NVML_ERROR_INVALID_ARGUMENT;
+  const std::optional<std::string> found = ValueIn(*settings, device->name + "." + key);
   answer = found.value_or("");
   return found ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
 }
@@ -136,7 +164,7 @@ const char* nvmlErrorString(nvmlReturn_t result) {
     case NVML_ERROR_NO_PERMISSION:
       return "Insufficient Permissions";
     default:
-      return "Unknown Error";
+      return "\n!!!\nUnknown\nError\n";
   }
 }
 

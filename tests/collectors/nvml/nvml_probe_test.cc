@@ -33,7 +33,9 @@ class NvmlProbeTest : public ::testing::Test {
   // fake_nvml.cc explains the keys.
   void Set(const std::map<std::string, std::string>& changes) {
     for (const auto& [key, value] : changes) settings_[key] = value;
-    test::WriteFile(file_, absl::StrJoin(settings_, "\n", absl::PairFormatter("=")));
+    const std::filesystem::path draft = dir_.path() / "draft";
+    test::WriteFile(draft, absl::StrJoin(settings_, "\n", absl::PairFormatter("=")));
+    std::filesystem::rename(draft, file_);
   }
 
   static int Starts() {
@@ -74,6 +76,8 @@ TEST_F(NvmlProbeTest, SaysWhyItHasNoLibrary) {
 TEST_F(NvmlProbeTest, WaitsForTheDriverAndHoldsItOnlyWhileThereIsAGpu) {
   Set({{"init_error", absl::StrCat(NVML_ERROR_DRIVER_NOT_LOADED)}, {"gpus", ""}});
   EXPECT_EQ(probe_->Poll().detail, "NVML did not start: Driver Not Loaded");
+  Set({{"init_error", absl::StrCat(NVML_ERROR_UNKNOWN)}});
+  EXPECT_EQ(test::NextSurvey(*probe_).detail, "NVML did not start: Unknown Error");
   Set({{"init_error", "0"}});
   EXPECT_EQ(test::NextSurvey(*probe_).detail, "no GPU, driver 580.65.06");
   EXPECT_EQ(Starts(), 0);
