@@ -18,7 +18,7 @@ namespace {
 using SteadyClock = std::chrono::steady_clock;
 
 // How late an incident's time may be.
-constexpr Nanos kIncidentCheckInterval = std::chrono::milliseconds(100);
+constexpr Nanos kIncidentCheckInterval = std::chrono::milliseconds(250);
 constexpr Nanos kStopPatience = std::chrono::seconds(1);
 
 }  // namespace

@@ -148,7 +148,9 @@ absl::Status PollerSource::TryToStore(const Batch& batch, v1::SourceUpdate updat
 
   const uint64_t number = writer_->last_number() + 1;
   absl::Status status = writer_->Append(number, batch, update);
-  if (status.ok()) {
+  // Mere coverage is not worth a write to the disk of its own.
+  const bool has_news = !batch.empty() || update.has_inventory() || lost_;
+  if (status.ok() && has_news) {
     status = writer_->Sync().status();
     if (!status.ok() && !absl::IsNotFound(status)) {
       doubtful_number_ = number;

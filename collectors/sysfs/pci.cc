@@ -35,11 +35,23 @@ std::string DriverOf(const std::filesystem::path& folder) {
   return std::filesystem::read_symlink(folder / "driver", error).filename();
 }
 
-bool IsAccelerator(const std::filesystem::path& folder, absl::string_view pci_class,
-                   const PciVendor* vendor) {
+const PciVendor* VendorOfPciDevice(const std::filesystem::path& folder) {
+  const std::string id = ReadAttribute(folder / "vendor");
+  const PciVendor* vendor = std::ranges::find(kPciVendors, absl::string_view(id), &PciVendor::id);
+  return vendor != std::end(kPciVendors) ? vendor : nullptr;
+}
+
+// A server has hundreds of devices, so it reads as little as it can.
+bool IsAccelerator(const std::filesystem::path& folder) {
+  const std::string pci_class = ReadAttribute(folder / "class");
+  // Storage, network, bridges and serial buses.
+  for (const char* other : {"0x01", "0x02", "0x06", "0x0c"}) {
+    if (absl::StartsWith(pci_class, other)) return false;
+  }
   // Processing accelerators, and 3D controllers.
   if (absl::StartsWith(pci_class, "0x12") || absl::StartsWith(pci_class, "0x0302")) return true;
   if (absl::StartsWith(pci_class, "0x03")) {
+    const PciVendor* vendor = VendorOfPciDevice(folder);
     if (vendor == nullptr || !vendor->makes_gpus) return false;
     return vendor->id != "0x1002" ||
            std::ranges::count(kAtiConsoles, absl::string_view(ReadAttribute(folder / "device"))) ==
@@ -76,15 +88,10 @@ std::string PciProperties(const std::filesystem::path& folder) {
 }  // namespace
 
 std::optional<v1::DeviceInfo> DescribePciAccelerator(const std::filesystem::path& folder) {
-  const std::string vendor_id = ReadAttribute(folder / "vendor");
-  const PciVendor* vendor =
-      std::ranges::find(kPciVendors, absl::string_view(vendor_id), &PciVendor::id);
-  if (vendor == std::end(kPciVendors)) vendor = nullptr;
-  if (!IsAccelerator(folder, ReadAttribute(folder / "class"), vendor)) return std::nullopt;
-
+  if (!IsAccelerator(folder)) return std::nullopt;
   v1::DeviceInfo device;
   device.set_pci_address(folder.filename());
-  if (vendor != nullptr) device.set_vendor(vendor->name);
+  if (const PciVendor* vendor = VendorOfPciDevice(folder)) device.set_vendor(vendor->name);
   device.set_properties_json(PciProperties(folder));
   return device;
 }

@@ -27,7 +27,9 @@ def make_host(folder):
         device = folder / f"sys/bus/pci/devices/{number // 256:04x}:{number % 256:02x}:00.0"
         device.mkdir(parents=True)
         (device / "vendor").write_text("0x10de")
-        (device / "class").write_text("0x030200" if number < GPUS else "0x060400")
+        # The others are bridges and system peripherals.
+        other = "0x060400" if number % 2 else "0x088000"
+        (device / "class").write_text("0x030200" if number < GPUS else other)
 
 
 def main(seconds):
