@@ -92,8 +92,11 @@ absl::StatusOr<int> Run(int argc, char** argv) {
 }  // namespace
 }  // namespace tacho
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const absl::StatusOr<int> status = tacho::Run(argc, argv);
   if (!status.ok()) std::cerr << "tachod: " << status.status().message() << "\n";
-  return status.value_or(tacho::kExitCannotStart);
+  return status.ok() ? *status : tacho::kExitCannotStart;
+} catch (const std::exception& error) {
+  std::cerr << "tachod: " << error.what() << "\n";
+  return tacho::kExitCannotStart;
 }

@@ -27,7 +27,8 @@ struct VfsFile : sqlite3_file {
     const absl::StatusOr<size_t> size = file->Read(offset, into);
     if (!size.ok()) return vfs->Report(size.status(), SQLITE_IOERR_READ);
     std::ranges::fill(into.subspan(*size), '\0');
-    if (is_database && into.size() >= kSmallestPageBytes &&
+    // SQLite may read a new page before it first writes it. It finds a cut file by its length.
+    if (is_database && *size > 0 && into.size() >= kSmallestPageBytes &&
         (into.size() != kPageBytes ||
          LoadFixed<uint64_t>(&into[kPageChecksumAt]) != PageChecksum(into.data(), offset))) {
       return vfs->Report(DamageAt(path, offset, "the page's checksum does not match"),

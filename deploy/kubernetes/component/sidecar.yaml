@@ -73,4 +73,4 @@ spec:
       projected:
         sources:
           - configMap: {name: tacho-sidecar}
-          - secret: {name: tacho-forward, optional: true}
+          - secret: {name: tacho-access, optional: true}

@@ -85,4 +85,4 @@ spec:
           projected:
             sources:
               - configMap: {name: tachod}
-              - secret: {name: tacho-forward, optional: true}
+              - secret: {name: tacho-access, optional: true}

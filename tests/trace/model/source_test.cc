@@ -57,12 +57,12 @@ TEST(SourceStats, AreTheSameHoweverEventsAreSplit) {
   std::mt19937 random(5);
   const std::array<Shape, 2> shapes = {{{.kind = Kind::kKernel}, {.kind = Kind::kOperator}}};
   const std::array<Track, 2> tracks = {{{.device = 3}, {}}};
-  std::vector<Event> events;
-  for (int i = 0; i < 50; ++i) {
-    events.push_back({.start = TimeAt(random() % 1000),
-                      .duration = Nanos(random() % 100'000),
-                      .shape = &shapes[i % 2],
-                      .track = &tracks[i % 2]});
+  std::vector<Event> events(50);
+  for (size_t i = 0; i < events.size(); ++i) {
+    events[i] = Event({.start = TimeAt(random() % 1000),
+                       .duration = Nanos(random() % 100'000),
+                       .shape = &shapes[i % 2],
+                       .track = &tracks[i % 2]});
   }
   for (size_t cut = 0; cut <= events.size(); ++cut) {
     v1::SourceStats merged = StatsOf(Events(events).subspan(cut));
