@@ -28,11 +28,15 @@ class Publisher {
   [[nodiscard]] virtual const std::string& secret() const = 0;
   // This batch and all before it are known to be on disk.
   [[nodiscard]] virtual uint64_t acknowledged() const = 0;
+  // Events in the batches that were on disk when this stream began.
+  [[nodiscard]] virtual uint64_t earlier_events() const = 0;
 
   // Gives the batch the next number and sends it. Waits only when many are unacknowledged.
   virtual absl::Status Send(v1::EventBatch batch) = 0;
   // Waits until all that was sent is on disk.
   virtual absl::Status Flush() = 0;
+  // Fails if the stream has broken. It stores nothing, and needs a batch to have been sent.
+  virtual absl::Status Ping() = 0;
   virtual absl::Status Close() = 0;
 };
 
@@ -95,9 +99,13 @@ class Client {
       const std::string& job, const std::vector<ImportInput>& files,
       const std::function<void(uint64_t)>& progress = {}) const;
 
-  absl::StatusOr<std::unique_ptr<Publisher>> Publish(const v1::Source& source) const;
+  // The daemon picks the secret if it is empty.
+  absl::StatusOr<std::unique_ptr<Publisher>> Publish(const v1::Source& source,
+                                                     const std::string& secret = "") const;
   absl::StatusOr<std::unique_ptr<Publisher>> Resume(const std::string& source_id,
                                                     const std::string& secret) const;
+  // Breaks the streams that are open or opening, so that calls that wait on them give CANCELLED.
+  void CancelPublishers() const;
 
  private:
   struct Stubs;

@@ -11,25 +11,36 @@ constexpr uint64_t kMaxUnacknowledged = 256;
 class StreamPublisher final : public Publisher {
  public:
   static absl::StatusOr<std::unique_ptr<Publisher>> Start(v1::Collector::Stub& stub,
+                                                          std::shared_ptr<PublishCalls> calls,
                                                           const v1::PublishRequest& first) {
-    auto publisher = std::make_unique<StreamPublisher>(stub);
+    auto publisher = std::make_unique<StreamPublisher>(stub, std::move(calls));
     if (!publisher->stream_->Write(first) || !publisher->stream_->Read(&publisher->opened_))
       return publisher->Broken();
     publisher->sent_ = publisher->acknowledged_ = publisher->opened_.acknowledged();
     return publisher;
   }
 
-  explicit StreamPublisher(v1::Collector::Stub& stub) : stream_(stub.Publish(&context_)) {}
+  StreamPublisher(v1::Collector::Stub& stub, std::shared_ptr<PublishCalls> calls)
+      : calls_(std::move(calls)) {
+    {
+      const absl::MutexLock lock(&calls_->mutex);
+      calls_->open.insert(&context_);
+    }
+    // This waits for the connection, so it too can be cancelled.
+    stream_ = stub.Publish(&context_);
+  }
 
   ~StreamPublisher() override {
-    if (outcome_) return;
-    context_.TryCancel();
+    if (!outcome_) context_.TryCancel();
     Finish().IgnoreError();
+    const absl::MutexLock lock(&calls_->mutex);
+    calls_->open.erase(&context_);
   }
 
   [[nodiscard]] const std::string& source_id() const override { return opened_.source_id(); }
   [[nodiscard]] const std::string& secret() const override { return opened_.secret(); }
   [[nodiscard]] uint64_t acknowledged() const override { return acknowledged_; }
+  [[nodiscard]] uint64_t earlier_events() const override { return opened_.acknowledged_events(); }
 
   absl::Status Send(v1::EventBatch batch) override {
     batch.set_number(++sent_);
@@ -40,6 +51,14 @@ class StreamPublisher final : public Publisher {
   }
 
   absl::Status Flush() override { return AwaitAllBut(0); }
+
+  // The daemon passes over a batch that it has, and answers all the same.
+  absl::Status Ping() override {
+    v1::PublishRequest request;
+    request.mutable_batch()->set_number(sent_);
+    if (outcome_ || !stream_->Write(request) || !ReadAcknowledgement()) return Broken();
+    return absl::OkStatus();
+  }
 
   absl::Status Close() override {
     v1::PublishRequest request;
@@ -75,6 +94,7 @@ class StreamPublisher final : public Publisher {
     return status.ok() ? absl::FailedPreconditionError("the source is closed") : status;
   }
 
+  const std::shared_ptr<PublishCalls> calls_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::PublishRequest, v1::PublishResponse>> stream_;
   v1::PublishResponse opened_;
@@ -86,10 +106,12 @@ class StreamPublisher final : public Publisher {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Publisher>> Client::Publish(const v1::Source& source) const {
+absl::StatusOr<std::unique_ptr<Publisher>> Client::Publish(const v1::Source& source,
+                                                           const std::string& secret) const {
   v1::PublishRequest request;
   *request.mutable_open() = source;
-  return StreamPublisher::Start(*stubs_->collector, request);
+  request.set_secret(secret);
+  return StreamPublisher::Start(*stubs_->collector, stubs_->publish_calls, request);
 }
 
 absl::StatusOr<std::unique_ptr<Publisher>> Client::Resume(const std::string& source_id,
@@ -97,7 +119,13 @@ absl::StatusOr<std::unique_ptr<Publisher>> Client::Resume(const std::string& sou
   v1::PublishRequest request;
   request.mutable_resume()->set_source_id(source_id);
   request.mutable_resume()->set_secret(secret);
-  return StreamPublisher::Start(*stubs_->collector, request);
+  return StreamPublisher::Start(*stubs_->collector, stubs_->publish_calls, request);
+}
+
+void Client::CancelPublishers() const {
+  PublishCalls& calls = *stubs_->publish_calls;
+  const absl::MutexLock lock(&calls.mutex);
+  for (grpc::ClientContext* context : calls.open) context->TryCancel();
 }
 
 }  // namespace tacho

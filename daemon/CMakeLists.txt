@@ -1,4 +1,5 @@
 add_subdirectory(store)
+add_subdirectory(fleet)
 add_subdirectory(service)
 add_subdirectory(metrics)
 

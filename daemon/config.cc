@@ -110,6 +110,18 @@ void DefineNetworkSettings(CLI::App& app, DaemonConfig& config, std::string& acc
       ->type_name("SIZE");
 }
 
+void DefineForwardSettings(CLI::App& app, ForwardOptions& forward) {
+  app.add_option("--forward", forward.address, "Republish everything to this central tachod")
+      ->type_name("ADDR");
+  app.add_option("--forward-token-file", forward.token_file, "Holds the token to give it")
+      ->type_name("FILE");
+  app.add_option("--forward-ca", forward.tls_authority, "Use TLS, and trust this authority")
+      ->type_name("FILE");
+  app.add_option("--forward-cert", forward.tls_certificate, "Client certificate to give it")
+      ->type_name("FILE");
+  app.add_option("--forward-key", forward.tls_key, "That certificate's key")->type_name("FILE");
+}
+
 // A setting's value as it would be typed after its flag.
 std::vector<std::string> FlagValues(const toml::node& node) {
   if (const toml::array* list = node.as_array()) {
@@ -165,6 +177,7 @@ absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv
   app.add_flag("--check-store", config.check_store, "Read the whole store, report damage and exit");
   DefineSettings(app, config);
   DefineNetworkSettings(app, config, access_file);
+  DefineForwardSettings(app, config.server.forward);
   app.footer(
       "Examples:\n  tachod\n  tachod --data-dir ./data --runtime-dir ./run --listen "
       "127.0.0.1:7440");

@@ -17,6 +17,8 @@ void JobCounters::Count(const std::string& job, Events events, const v1::SourceU
   totals.last_batch = now;
   totals.kernel_seconds += kernel_time.count();
   totals.events += static_cast<double>(events.size());
+  // The same losses would be counted again and again.
+  if (update.restates()) return;
   totals.losses += update.losses_size();
   for (const v1::Loss& loss : update.losses())
     totals.lost_events += static_cast<double>(loss.count());

@@ -101,7 +101,9 @@ class ImportStream {
 }  // namespace
 
 grpc::Status CollectorService::Publish(grpc::ServerContext* context, PublishCall* stream) {
-  const absl::Status status = ServePublish(live_, gate_, *context, *stream);
+  const absl::Status status = ServePublish(
+      {.sink = live_, .store = store_, .keeps_files = offer_ == Offer::kPublishAndImport}, gate_,
+      *context, *stream);
   if (!status.ok()) spdlog::warn("a Publish call failed: {}", std::string(status.message()));
   return ToGrpc(status);
 }

@@ -15,6 +15,9 @@
 namespace tacho {
 namespace {
 
+constexpr size_t kMinSecretBytes = 16;
+constexpr size_t kMaxSecretBytes = 64;
+
 // Waits for the disk and acknowledges on a thread of its own, so that the next batches are read
 // meanwhile and share the next sync.
 class Acknowledger {
@@ -73,10 +76,23 @@ class Acknowledger {
 };
 
 absl::StatusOr<std::string> NewSecret() {
-  std::string secret(16, '\0');
+  std::string secret(kMinSecretBytes, '\0');
   if (getrandom(secret.data(), secret.size(), 0) < 0)
     return absl::ErrnoToStatus(errno, "getrandom");
   return secret;
+}
+
+absl::StatusOr<std::unique_ptr<SourceWriter>> OpenWithSecret(Sink& sink, const v1::Source& source,
+                                                             const std::string& secret) {
+  if (secret.size() < kMinSecretBytes || secret.size() > kMaxSecretBytes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a secret has ", kMinSecretBytes, " to ", kMaxSecretBytes, " bytes"));
+  }
+  auto opened = sink.Open(source, secret);
+  if (!absl::IsAlreadyExists(opened.status())) return opened;
+  auto resumed = sink.Resume(source.id(), secret);
+  if (absl::IsNotFound(resumed.status())) return opened;
+  return resumed;
 }
 
 absl::StatusOr<std::unique_ptr<SourceWriter>> OpenOrResume(Sink& sink, v1::PublishRequest& first,
@@ -96,8 +112,11 @@ absl::StatusOr<std::unique_ptr<SourceWriter>> OpenOrResume(Sink& sink, v1::Publi
   source.clear_state();
   source.clear_stats();
   if (source.has_process()) source.mutable_process()->clear_uid();
-  TACHO_ASSIGN_OR_RETURN(*response.mutable_secret(), NewSecret());
-  return sink.Open(std::move(source), response.secret());
+  response.set_secret(first.secret());
+  if (response.secret().empty()) {
+    TACHO_ASSIGN_OR_RETURN(*response.mutable_secret(), NewSecret());
+  }
+  return OpenWithSecret(sink, source, response.secret());
 }
 
 absl::Status AppendBatch(const v1::EventBatch& wire, SourceWriter& writer) {
@@ -130,7 +149,7 @@ absl::StatusOr<bool> ReadPublishedBatches(SourceWriter& writer, const Gate::Call
 
 }  // namespace
 
-absl::Status ServePublish(Sink& sink, Gate& gate, grpc::ServerContext& context,
+absl::Status ServePublish(const PublishTarget& target, Gate& gate, grpc::ServerContext& context,
                           PublishCall& stream) {
   TACHO_ASSIGN_OR_RETURN(Gate::Caller caller, gate.Admit(context, Role::kPublish));
   v1::PublishRequest first;
@@ -138,8 +157,13 @@ absl::Status ServePublish(Sink& sink, Gate& gate, grpc::ServerContext& context,
   if (first.has_open()) TACHO_RETURN_IF_ERROR(caller.Publishes(first.open().job()));
   v1::PublishResponse response;
   TACHO_ASSIGN_OR_RETURN(const std::unique_ptr<SourceWriter> writer,
-                         OpenOrResume(sink, first, response));
+                         OpenOrResume(target.sink, first, response));
   TACHO_RETURN_IF_ERROR(caller.Publishes(writer->job()));
+  if (target.keeps_files && first.open().has_file()) {
+    TACHO_RETURN_IF_ERROR(target.store.Pin(writer->id(), {}, writer->job()));
+  }
+  TACHO_ASSIGN_OR_RETURN(const uint64_t events, target.store.CountAcceptedEvents(writer->id()));
+  response.set_acknowledged_events(events);
   response.set_source_id(writer->id());
   response.set_acknowledged(writer->last_number());
   TACHO_RETURN_IF_ERROR(Send(stream, response));

@@ -2,15 +2,23 @@
 
 #include "absl/status/status.h"
 #include "daemon/service/gate.h"
+#include "daemon/store/store.h"
 #include "tacho/v1/collector.grpc.pb.h"
-#include "trace/model/sink.h"
 
 namespace tacho {
 
 using PublishCall = grpc::ServerReaderWriter<v1::PublishResponse, v1::PublishRequest>;
 
+struct PublishTarget {
+  // Writes to `store`.
+  Sink& sink;
+  Store& store;
+  // A source that came from a file stays until its job is removed, as if it had been imported.
+  bool keeps_files = false;
+};
+
 // Runs one Publish call to its end.
-absl::Status ServePublish(Sink& sink, Gate& gate, grpc::ServerContext& context,
+absl::Status ServePublish(const PublishTarget& target, Gate& gate, grpc::ServerContext& context,
                           PublishCall& stream);
 
 }  // namespace tacho

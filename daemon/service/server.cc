@@ -57,6 +57,8 @@ struct Server::Parts {
 
   std::unique_ptr<Store> store;
   std::optional<RuntimeDir> runtime_dir;
+  // It outlasts every writer, and so sends their ends.
+  std::unique_ptr<Forwarder> forwarder;
   LiveSink live;
   std::unique_ptr<DevicePollers> pollers;
   std::unique_ptr<cupti::Recorder> recorder;
@@ -127,6 +129,7 @@ absl::Status Server::Parts::StartApi(const ServerOptions& options) {
 absl::Status CheckServerOptions(const ServerOptions& options) {
   TACHO_RETURN_IF_ERROR(CheckTlsFiles(options.tls));
   if (!options.health.empty()) TACHO_RETURN_IF_ERROR(ReachOf(options.health).status());
+  TACHO_RETURN_IF_ERROR(CheckForwardOptions(options.forward));
   const bool guarded =
       !options.tls.certificate.empty() && (options.access || !options.tls.authority.empty());
   for (const std::string& address : options.listen) {
@@ -146,11 +149,17 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
   TACHO_RETURN_IF_ERROR(CheckServerOptions(options));
-  TACHO_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(options.store));
+  StoreOptions store_options = options.store;
+  store_options.shipped = !options.forward.address.empty();
+  TACHO_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(store_options));
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(store), options)));
   Parts& parts = *server->parts_;
   if (!options.runtime_dir.empty()) TACHO_RETURN_IF_ERROR(parts.StartLocalSockets(options));
   if (options.pollers) parts.StartPollers(*options.pollers);
+  if (store_options.shipped) {
+    parts.forwarder = Forwarder::Start(options.forward, *parts.store);
+    parts.profiler.AddCollector([&parts] { return parts.forwarder->Status(); });
+  }
   TACHO_RETURN_IF_ERROR(parts.StartApi(options));
   return server;
 }

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "collectors/device_pollers.h"
+#include "daemon/fleet/forwarder.h"
 #include "daemon/service/access.h"
 #include "daemon/service/observer.h"
 #include "daemon/service/tls_files.h"
@@ -40,6 +41,9 @@ struct ServerOptions {
   std::optional<AccessPolicy> access;
   bool insecure = false;
   ClientLimits limits;
+
+  // Off if it has no address.
+  ForwardOptions forward;
 
   // Borrowed. May be null.
   Observer* observer = nullptr;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "daemon/store/block.h"
+#include "daemon/store/bytes.h"
 #include "daemon/store/store.h"
 #include "trace/model/status.h"
 
@@ -15,11 +16,14 @@ constexpr char kSchema[] = R"(
 CREATE TABLE store(changes, last_key, sealed_log);
 INSERT INTO store VALUES(0, 0, 0);
 CREATE TABLE sources(key INTEGER PRIMARY KEY, id UNIQUE, job, unsettled, secret, ended_at,
-  accepted, written_off, record);
+  accepted, written_off, record, backlog);
+CREATE INDEX sources_to_ship ON sources(key) WHERE backlog NOT NULL;
 CREATE INDEX sources_by_job ON sources(job);
 CREATE TABLE files(number INTEGER PRIMARY KEY, job, bytes, first_stored, last_stored);
 CREATE TABLE chunks(source, reach, last_end, file, offset, size, events, memory, kinds, class,
-  first_start, last_start, PRIMARY KEY(source, reach, last_end, file, offset)) WITHOUT ROWID;
+  first_start, last_start, through, PRIMARY KEY(source, reach, last_end, file, offset))
+  WITHOUT ROWID;
+CREATE INDEX chunks_to_ship ON chunks(source, through) WHERE through > 0;
 CREATE INDEX chunks_by_file ON chunks(file);
 CREATE TABLE shares(source, file, stats, PRIMARY KEY(source, file)) WITHOUT ROWID;
 CREATE TABLE pins(number INTEGER PRIMARY KEY, source, start, end, job, reason);
@@ -52,21 +56,61 @@ ChunkRow ReadChunkRow(SqlRow& row) {
   info.chunk_class = static_cast<ChunkClass>(row.Integer() % kChunkClasses);
   info.span.start = row.Time();
   info.last_start = row.Time();
+  info.through = row.Integer();
   return chunk;
 }
 
 SourceKey ReadKey(SqlRow& row) { return row.Integer(); }
 
+absl::StatusOr<std::string> PackSourceRecord(const SourceRow& row) {
+  const ShippingCursor& cursor = row.cursor;
+  ByteSink bytes;
+  for (const v1::Source* part : {&row.source, &row.write_offs, &cursor.gaps}) {
+    bytes.Sized(part->SerializeAsString());
+  }
+  bytes.Varint(static_cast<uint64_t>(cursor.state));
+  bytes.Sized(cursor.secret);
+  bytes.Varint(cursor.position);
+  bytes.Varint(cursor.skipped);
+  if (cursor.aged_out) {
+    bytes.Signed(ToNs(cursor.aged_out->start));
+    bytes.Signed(ToNs(cursor.aged_out->end));
+  }
+  return PackBlock({{{.bytes = bytes.bytes()}}});
+}
+
+bool UnpackSourceRecord(absl::string_view block, SourceRow& row) {
+  const absl::StatusOr<std::string> record = UnpackBlock(block);
+  if (!record.ok()) return false;
+  ShippingCursor& cursor = row.cursor;
+  ByteCursor bytes(*record);
+  for (v1::Source* part : {&row.source, &row.write_offs, &cursor.gaps}) {
+    const absl::string_view message = bytes.Sized();
+    if (!part->ParseFromArray(message.data(), static_cast<int>(message.size()))) return false;
+  }
+  cursor.state = static_cast<ShippingCursor::State>(
+      bytes.AtMost(static_cast<uint64_t>(ShippingCursor::State::kGivenUp)));
+  cursor.secret = std::string(bytes.Sized());
+  cursor.position = bytes.Varint();
+  cursor.skipped = bytes.Varint();
+  if (bytes.left() > 0) {
+    cursor.aged_out = {.start = TimeAt(bytes.Signed()), .end = TimeAt(bytes.Signed())};
+  }
+  return bytes.finished();
+}
+
 absl::Status WriteSourceRow(const SourceRow& row, Database& database) {
-  const std::string serialized = row.source.SerializeAsString();
-  TACHO_ASSIGN_OR_RETURN(const std::string record, PackBlock({{{.bytes = serialized}}}));
+  TACHO_ASSIGN_OR_RETURN(const std::string record, PackSourceRecord(row));
+  const bool pending = row.cursor.state == ShippingCursor::State::kPending;
   const bool unsettled =
       row.secret && (!row.ended_at || row.accepted > row.source.stats().events() + row.written_off);
   return database.Run(
-      "INSERT INTO sources VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT(key) DO UPDATE "
-      "SET unsettled = ?4, ended_at = ?6, accepted = ?7, written_off = ?8, record = ?9",
+      "INSERT INTO sources VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT(key) "
+      "DO UPDATE SET unsettled = ?4, ended_at = ?6, accepted = ?7, written_off = ?8, record = ?9, "
+      "backlog = ?10",
       {row.key, row.source.id(), row.source.job(), unsettled, row.secret, row.ended_at,
-       row.accepted, row.written_off, record});
+       row.accepted, row.written_off, record,
+       pending ? SqlValue(row.accepted - row.cursor.position) : SqlValue()});
 }
 
 absl::Status RemoveRows(const CatalogChange& change, Database& database) {
@@ -100,11 +144,17 @@ absl::Status AddRows(const CatalogChange& change, Database& database) {
                                         stored ? stored->end : SqlValue()}));
   }
   for (const auto& [source, file, info] : change.chunks) {
-    TACHO_RETURN_IF_ERROR(
-        database.Run("INSERT INTO chunks VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                     {source, ReachOf(info.span), info.span.end, file, info.offset, info.size,
-                      info.events, info.memory, info.kinds.bits(),
-                      static_cast<int>(info.chunk_class), info.span.start, info.last_start}));
+    TACHO_RETURN_IF_ERROR(database.Run(
+        "INSERT INTO chunks VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        {source, ReachOf(info.span), info.span.end, file, info.offset, info.size, info.events,
+         info.memory, info.kinds.bits(), static_cast<int>(info.chunk_class), info.span.start,
+         info.last_start, info.through}));
+  }
+  for (const auto& [source, file, info] : change.positioned_chunks) {
+    TACHO_RETURN_IF_ERROR(database.Run(
+        "UPDATE chunks SET through = ? WHERE source = ? AND reach = ? AND last_end = ? "
+        "AND file = ? AND offset = ?",
+        {info.through, source, ReachOf(info.span), info.span.end, file, info.offset}));
   }
   for (const auto& [source, file, stats] : change.shares) {
     TACHO_RETURN_IF_ERROR(
@@ -200,8 +250,7 @@ absl::StatusOr<SourceRow> Catalog::Source(SourceKey key) {
     if (!row.SkipNull()) source.ended_at = row.Time();
     source.accepted = row.Integer();
     source.written_off = row.Integer();
-    const absl::StatusOr<std::string> record = UnpackBlock(row.Blob());
-    whole = record.ok() && source.source.ParseFromString(*record);
+    whole = UnpackSourceRecord(row.Blob(), source);
     return source;
   };
   TACHO_ASSIGN_OR_RETURN(
@@ -239,6 +288,17 @@ absl::StatusOr<std::map<std::string, size_t, std::less<>>> Catalog::CountSources
   return counts;
 }
 
+Catalog::Rows<PendingSource> Catalog::PendingSources() {
+  return Select<PendingSource>(
+      "SELECT key, job, backlog FROM sources INDEXED BY sources_to_ship WHERE backlog NOT NULL "
+      "ORDER BY key",
+      {}, [](SqlRow& row) {
+        return PendingSource{.key = ReadKey(row),
+                             .job = std::string(row.Blob()),
+                             .backlog = static_cast<uint64_t>(row.Integer())};
+      });
+}
+
 Catalog::Rows<FileRow> Catalog::Files() {
   return Select<FileRow>("SELECT * FROM files", {}, [](SqlRow& row) {
     FileRow file;
@@ -269,6 +329,13 @@ Catalog::Rows<ChunkRow> Catalog::ChunksTouching(SourceKey source, const Interval
         {source, reach, window.start, LatestEnd(window.end, reach), window.end},
         [&](SqlRow& row) { chunks.push_back(ReadChunkRow(row)); }));
   }
+}
+
+Catalog::Rows<ChunkRow> Catalog::ChunksPast(SourceKey source, uint64_t position, size_t limit) {
+  return Select<ChunkRow>(
+      "SELECT * FROM chunks INDEXED BY chunks_to_ship WHERE source = ? AND through > ? "
+      "AND through > 0 ORDER BY through LIMIT ?",
+      {source, position, limit}, ReadChunkRow);
 }
 
 Catalog::Rows<ShareRow> Catalog::SharesOf(SourceKey source, std::optional<uint64_t> file) {

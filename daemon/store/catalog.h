@@ -16,6 +16,29 @@ namespace tacho {
 // Names a source within one store. Never used twice, and higher for a later source.
 using SourceKey = uint64_t;
 
+// How far a source has been shipped (shipping_queue.h).
+struct ShippingCursor {
+  enum class State : uint8_t { kPending, kSettled, kGivenUp };
+
+  // Its sealed chunks have positions, unless they are shipped.
+  [[nodiscard]] bool in_use() const { return !secret.empty() && state != State::kGivenUp; }
+  // More may have to be shipped.
+  void Unsettle() {
+    if (state == State::kSettled) state = State::kPending;
+  }
+
+  State state = State::kPending;
+  // Empty until shipping begins.
+  std::string secret;
+  // The receiver has all events before this position, but for `skipped` of them.
+  uint64_t position = 0;
+  uint64_t skipped = 0;
+  // Only its losses are set: those skipped events.
+  v1::Source gaps;
+  // Covers the events that have aged out from past `position`.
+  std::optional<Interval> aged_out;
+};
+
 struct SourceRow {
   SourceKey key = 0;
   // It holds the updates of all batches up to `stats.last_batch`. Its other stats leave out what is
@@ -28,6 +51,20 @@ struct SourceRow {
   // Events in those batches, and how many of them the store has lost and said so.
   uint64_t accepted = 0;
   uint64_t written_off = 0;
+  // Only its losses are set: the store's own. Those in `source` are the writer's.
+  v1::Source write_offs;
+  ShippingCursor cursor;
+};
+
+// A source of which something is still to be shipped.
+struct PendingSource {
+  SourceKey key = 0;
+  std::string job;
+  // Events.
+  uint64_t backlog = 0;
+  bool live = false;
+  // Of a live source. It grows with each batch, events or none.
+  uint64_t last_batch = 0;
 };
 
 // A file of chunks, all of one job.
@@ -76,6 +113,8 @@ struct CatalogChange {
   std::vector<SourceRow> sources;
   std::vector<FileRow> files;
   std::vector<ChunkRow> chunks;
+  // Listed already; only `through` changes.
+  std::vector<ChunkRow> positioned_chunks;
   // One with no events is removed.
   std::vector<ShareRow> shares;
   std::vector<PinRow> pins;
@@ -109,10 +148,15 @@ class Catalog {
   Rows<SourceKey> EmptySourcesEndedBefore(TraceTime time);
   absl::StatusOr<std::map<std::string, size_t, std::less<>>> CountSourcesByJob();
 
+  // Ascending, and none of them as live.
+  Rows<PendingSource> PendingSources();
+
   Rows<FileRow> Files();
   Rows<ChunkRow> ChunksIn(uint64_t file);
   // Timeless chunks touch every window.
   Rows<ChunkRow> ChunksTouching(SourceKey source, const Interval& window);
+  // The first that end past the position, in order.
+  Rows<ChunkRow> ChunksPast(SourceKey source, uint64_t position, size_t limit);
   Rows<ShareRow> SharesOf(SourceKey source, std::optional<uint64_t> file = std::nullopt);
   // The latest first.
   Rows<PinRow> Pins();

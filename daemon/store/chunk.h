@@ -30,6 +30,10 @@ struct ChunkInfo {
   // From the first start to the last end. All of time for timeless events.
   Interval span;
   TraceTime last_start = TraceTime::max();
+  // The position after its last event (shipping_queue.h), or 0 if it has no positions.
+  uint64_t through = 0;
+
+  [[nodiscard]] uint64_t first_position() const { return through - events; }
 };
 
 struct EncodedChunk {

@@ -44,10 +44,11 @@ absl::Status Contents::Activate(SourceKey key) {
 
 void Contents::Activate(SourceRow row) {
   const SourceKey key = row.key;
+  const uint64_t accepted = row.accepted;
   const v1::SourceStats stats = StatsOf(row);
-  active.try_emplace(key,
-                     ActiveSource{.row = std::move(row),
-                                  .devices = {stats.devices().begin(), stats.devices().end()}});
+  active.try_emplace(key, ActiveSource{.row = std::move(row),
+                                       .devices = {stats.devices().begin(), stats.devices().end()},
+                                       .offered = accepted});
 }
 
 void Contents::DeactivateSettled() {
@@ -82,6 +83,7 @@ void Contents::AddRecords(const std::shared_ptr<DataFile>& log, uint64_t bytes,
     if (source != active.end()) AddRecord(record, source->second, logs.back());
   }
   CountLogs();
+  ++revision;
 }
 
 void Contents::AddRecord(LogRecord& record, ActiveSource& source, UnsealedLog& log) {
@@ -96,6 +98,7 @@ void Contents::AddRecord(LogRecord& record, ActiveSource& source, UnsealedLog& l
     ApplyUpdate(record.update, described);
     described.mutable_stats()->set_last_batch(record.number);
     source.row.accepted = record.accepted;
+    source.row.cursor.Unsettle();
     source.changed = true;
   }
   if (record.chunks.empty()) return;
@@ -108,6 +111,8 @@ void Contents::AddRecord(LogRecord& record, ActiveSource& source, UnsealedLog& l
     source.devices.insert(place, device);
     ++device_generation;
   }
+  uint64_t through = record.accepted - record.stats.events();
+  for (ChunkInfo& chunk : record.chunks) chunk.through = through += chunk.events;
   LogShare& share = log.shares[record.source];
   MergeStats(record.stats, share.stats);
   share.chunks.insert(share.chunks.end(), record.chunks.begin(), record.chunks.end());
@@ -167,6 +172,7 @@ absl::Status Contents::Commit(const CatalogChange& change,
     logs.erase(logs.begin());
   }
   CountLogs();
+  ++revision;
   return absl::OkStatus();
 }
 
@@ -189,15 +195,20 @@ void Contents::CountLogs() {
   log_chunks = chunks;
 }
 
-void WriteOff(SourceRow& row, const Interval& interval, std::optional<uint64_t> count,
-              absl::string_view reason) {
+void RecordLoss(v1::Source& source, const Interval& interval, std::optional<uint64_t> count,
+                absl::string_view reason) {
   v1::SourceUpdate update;
   v1::Loss& loss = *update.add_losses();
   loss.set_start_ns(ToNs(interval.start));
   loss.set_end_ns(ToNs(interval.end));
   if (count) loss.set_count(*count);
   loss.set_reason(std::string(reason));
-  ApplyUpdate(update, row.source);
+  ApplyUpdate(update, source);
+}
+
+void WriteOff(SourceRow& row, const Interval& interval, std::optional<uint64_t> count,
+              absl::string_view reason) {
+  RecordLoss(row.write_offs, interval, count, reason);
   row.written_off += count.value_or(0);
 }
 

@@ -45,6 +45,8 @@ struct ActiveSource {
   uint64_t awaited_batch = 0;
   // Those in its stats, logs included.
   std::vector<int64_t> devices;
+  // No event past this position has been read for shipping, by this daemon or an earlier one.
+  uint64_t offered = 0;
 };
 
 // All but the atomic members need `mutex` held, and no file of chunks is read or written under it.
@@ -94,6 +96,8 @@ class Contents {
   std::atomic<uint64_t> log_bytes = 0;
   std::atomic<size_t> log_chunks = 0;
   std::atomic<uint64_t> device_generation = 0;
+  // Grows whenever there may be more to ship.
+  std::atomic<uint64_t> revision = 0;
 
  private:
   void AddRecord(LogRecord& record, ActiveSource& source, UnsealedLog& log);
@@ -102,6 +106,10 @@ class Contents {
 
   Folder& folder_;
 };
+
+// Adds to the source's losses.
+void RecordLoss(v1::Source& source, const Interval& interval, std::optional<uint64_t> count,
+                absl::string_view reason);
 
 // Records that the store itself has lost events of the source.
 void WriteOff(SourceRow& row, const Interval& interval, std::optional<uint64_t> count,

@@ -139,7 +139,8 @@ absl::Status Housekeeper::Retain() {
   return ApplyRetention(
       {.bytes = limit - std::min((kMaxBacklog + 1) * seal_bytes_, limit / 4),
        .automatic_pin_bytes = limit / 4,
-       .oldest = TimeAt(SaturatingAdd(ToNs(last_retention_), -options_.max_live_age.count()))},
+       .oldest = TimeAt(SaturatingAdd(ToNs(last_retention_), -options_.max_live_age.count())),
+       .keep_unshipped = options_.shipped},
       contents_);
 }
 

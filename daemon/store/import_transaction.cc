@@ -55,7 +55,9 @@ class ChunkImport final : public ImportTransaction {
       TACHO_ASSIGN_OR_RETURN(const auto known, contents_.catalog.KeyOf(imported.source.id()));
       if (known) continue;
       const SourceKey key = contents_.catalog.NewKey();
-      change.sources.push_back({.key = key, .source = std::move(imported.source)});
+      const uint64_t events = imported.source.stats().events();
+      change.sources.push_back(
+          {.key = key, .source = std::move(imported.source), .accepted = events});
       for (const ChunkInfo& info : imported.chunks) {
         change.chunks.push_back({.source = key, .file = number, .info = info});
       }

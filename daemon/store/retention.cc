@@ -88,7 +88,7 @@ FileNumbers ChooseFiles(const RetentionLimits& limits, const HeldFiles& held,
 // Extends the last such loss unless that would cover a file that is kept, so that a source that
 // ages out for months has one record of it.
 void RecordAgedOut(const v1::SourceStats& gone, std::span<const Interval> kept, SourceRow& row) {
-  auto& losses = *row.source.mutable_losses();
+  auto& losses = *row.write_offs.mutable_losses();
   const auto last = std::find_if(losses.rbegin(), losses.rend(),
                                  [](const v1::Loss& loss) { return loss.reason() == kAgedOut; });
   const TraceTime first = SpanOf(row.source.stats()).start;
@@ -105,8 +105,20 @@ void RecordAgedOut(const v1::SourceStats& gone, std::span<const Interval> kept, 
   row.written_off += gone.events();
 }
 
-absl::Status AgeOutSource(SourceKey key, const FileNumbers& files, Contents& contents,
-                          CatalogChange& change) {
+void NoteUnshipped(const ChunkInfo& gone, ShippingCursor& cursor) {
+  if (gone.chunk_class == ChunkClass::kTimeless) return;
+  if (cursor.in_use() && gone.through <= cursor.position) return;
+  cursor.aged_out = gone.span.Hull(cursor.aged_out.value_or(gone.span));
+}
+
+bool MayRemoveEmpty(const SourceRow& row, const RetentionLimits& limits, const Contents& contents) {
+  return !contents.active.contains(row.key) &&
+         (!limits.keep_unshipped || row.cursor.state != ShippingCursor::State::kPending);
+}
+
+absl::Status AgeOutSource(SourceKey key, std::span<const ChunkInfo> chunks,
+                          const FileNumbers& files, const RetentionLimits& limits,
+                          Contents& contents, CatalogChange& change) {
   TACHO_ASSIGN_OR_RETURN(const auto shares, contents.catalog.SharesOf(key));
   v1::SourceStats kept;
   std::vector<Interval> kept_spans;
@@ -115,11 +127,12 @@ absl::Status AgeOutSource(SourceKey key, const FileNumbers& files, Contents& con
     MergeStats(share.stats, kept);
     if (share.stats.has_first_start_ns()) kept_spans.push_back(SpanOf(share.stats));
   }
-  if (kept.events() == 0 && !contents.active.contains(key)) {
+  TACHO_ASSIGN_OR_RETURN(SourceRow row, contents.Row(key));
+  if (kept.events() == 0 && MayRemoveEmpty(row, limits, contents)) {
     change.removed_sources.push_back(key);
     return absl::OkStatus();
   }
-  TACHO_ASSIGN_OR_RETURN(SourceRow row, contents.Row(key));
+  for (const ChunkInfo& chunk : chunks) NoteUnshipped(chunk, row.cursor);
   for (const ShareRow& share : shares) {
     if (files.contains(share.file)) RecordAgedOut(share.stats, kept_spans, row);
   }
@@ -136,17 +149,18 @@ absl::Status ApplyRetention(const RetentionLimits& limits, Contents& contents) {
                          WeighPins(limits.automatic_pin_bytes, contents, change));
   const FileNumbers files = ChooseFiles(limits, held, contents.files);
   change.removed_files.assign(files.begin(), files.end());
-  std::set<SourceKey> sources;
+  std::map<SourceKey, std::vector<ChunkInfo>> sources;
   for (const uint64_t file : files) {
     TACHO_ASSIGN_OR_RETURN(const auto chunks, contents.catalog.ChunksIn(file));
-    for (const ChunkRow& chunk : chunks) sources.insert(chunk.source);
+    for (const ChunkRow& chunk : chunks) sources[chunk.source].push_back(chunk.info);
   }
-  for (const SourceKey key : sources) {
-    TACHO_RETURN_IF_ERROR(AgeOutSource(key, files, contents, change));
+  for (const auto& [key, chunks] : sources) {
+    TACHO_RETURN_IF_ERROR(AgeOutSource(key, chunks, files, limits, contents, change));
   }
   TACHO_ASSIGN_OR_RETURN(const auto empty, contents.catalog.EmptySourcesEndedBefore(limits.oldest));
   for (const SourceKey key : empty) {
-    if (!contents.active.contains(key)) change.removed_sources.push_back(key);
+    TACHO_ASSIGN_OR_RETURN(const SourceRow row, contents.Row(key));
+    if (MayRemoveEmpty(row, limits, contents)) change.removed_sources.push_back(key);
   }
   if (files.empty() && change.removed_sources.empty() && change.removed_pins.empty()) {
     return absl::OkStatus();

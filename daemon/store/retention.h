@@ -14,6 +14,8 @@ struct RetentionLimits {
   uint64_t automatic_pin_bytes = 0;
   // What was stored earlier goes.
   TraceTime oldest;
+  // A source with nothing left stays until it is shipped, so that its loss can be.
+  bool keep_unshipped = false;
 };
 
 // Removes the oldest automatic pins and files of live data until the limits hold, records the

@@ -19,8 +19,18 @@ constexpr uint32_t kEnoughBytes = 256 << 10;
 
 constexpr uint64_t kMaxMovedTimelessBytes = 64 << 10;
 
+// Chunks whose events may be mixed.
+struct ChunkGroup {
+  std::vector<StoredChunk> chunks;
+  // Of the first event, if they are still to be shipped.
+  std::optional<uint64_t> position;
+  // Some may be on their way, so each must keep its position.
+  bool fixed = false;
+};
+
 struct SourceToSeal {
   std::vector<StoredChunk> chunks;
+  std::vector<ChunkGroup> groups;
   v1::SourceStats in_logs;
   // Of the chunks that come from older files.
   v1::SourceStats moved;
@@ -95,6 +105,32 @@ absl::Status PlanTimelessMove(SourceKey key, Contents& contents, JobToSeal& job)
   return absl::OkStatus();
 }
 
+// Events that have been shipped need no positions, and those that were never read for it may trade
+// theirs. The few between stay as they are.
+absl::Status PlanGroups(SourceKey key, Contents& contents, SourceToSeal& source) {
+  TACHO_ASSIGN_OR_RETURN(const SourceRow row, contents.Row(key));
+  const auto active = contents.active.find(key);
+  const uint64_t offered = active != contents.active.end() ? active->second.offered : row.accepted;
+  std::vector<StoredChunk> waiting;
+  std::vector<ChunkGroup>& groups = source.groups;
+  groups.emplace_back();
+  for (const StoredChunk& chunk : source.chunks) {
+    const bool waits = row.cursor.in_use() && chunk.info.through > row.cursor.position;
+    (waits ? waiting : groups.front().chunks).push_back(chunk);
+  }
+  std::ranges::sort(waiting, {}, [](const StoredChunk& chunk) { return chunk.info.through; });
+  for (const StoredChunk& chunk : waiting) {
+    const uint64_t first = chunk.info.first_position();
+    const ChunkGroup& last = groups.back();
+    if (!last.position || last.fixed || last.chunks.back().info.through != first) {
+      groups.push_back(
+          {.position = first, .fixed = first < std::max(offered, row.cursor.position)});
+    }
+    groups.back().chunks.push_back(chunk);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<SealPlan> PlanSeal(uint64_t boundary, const SmallFile& small, Contents& contents) {
   SealPlan plan;
   for (const UnsealedLog& log : contents.logs) {
@@ -111,16 +147,17 @@ absl::StatusOr<SealPlan> PlanSeal(uint64_t boundary, const SmallFile& small, Con
   }
   for (auto& [name, job] : plan) {
     TACHO_RETURN_IF_ERROR(PlanSmallFile(contents.jobs[name].files, small, contents.catalog, job));
-    for (const auto& [key, source] : job.sources) {
+    for (auto& [key, source] : job.sources) {
       TACHO_RETURN_IF_ERROR(PlanTimelessMove(key, contents, job));
+      TACHO_RETURN_IF_ERROR(PlanGroups(key, contents, source));
     }
   }
   return plan;
 }
 
-absl::Status Repack(SourceKey key, const StoredChunk& chunk, ChunkFileReader& files,
+absl::Status Repack(SourceKey key, const StoredChunk& chunk, bool fixed, ChunkFileReader& files,
                     ChunkPacker& packer) {
-  if (chunk.info.events >= kEnoughEvents || chunk.info.size >= kEnoughBytes) {
+  if (fixed || chunk.info.events >= kEnoughEvents || chunk.info.size >= kEnoughBytes) {
     TACHO_ASSIGN_OR_RETURN(const absl::string_view block, files.Read(chunk));
     TACHO_RETURN_IF_ERROR(DamageIn(chunk, VerifyBlock(block)));
     return packer.AddWhole(key, {.info = chunk.info, .block = std::string(block)});
@@ -131,21 +168,34 @@ absl::Status Repack(SourceKey key, const StoredChunk& chunk, ChunkFileReader& fi
   });
 }
 
+absl::Status WriteGroup(SourceKey key, const ChunkGroup& group, ChunkFileReader& files,
+                        ChunkPacker& packer, std::vector<ChunkInfo>& written) {
+  for (const StoredChunk& chunk : group.chunks) {
+    absl::Status status = Repack(key, chunk, group.fixed, files, packer);
+    if (absl::IsDataLoss(status)) {
+      spdlog::error(std::string(status.message()));
+    } else if (!status.ok()) {
+      return status;
+    }
+  }
+  TACHO_ASSIGN_OR_RETURN(auto packed, packer.Finish());
+  uint64_t through = group.position.value_or(0);
+  for (ChunkInfo& info : packed[key]) {
+    if (group.position) through += info.events;
+    info.through = through;
+    written.push_back(info);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status WriteJobFile(Folder& folder, JobToSeal& job) {
   ChunkFileWriter file(folder, FileName::Type::kChunks);
   ChunkPacker packer(file, Effort::kQuick);
   ChunkFileReader files;
   for (auto& [key, source] : job.sources) {
-    for (const StoredChunk& chunk : source.chunks) {
-      absl::Status status = Repack(key, chunk, files, packer);
-      if (absl::IsDataLoss(status)) {
-        spdlog::error(std::string(status.message()));
-      } else if (!status.ok()) {
-        return status;
-      }
+    for (const ChunkGroup& group : source.groups) {
+      TACHO_RETURN_IF_ERROR(WriteGroup(key, group, files, packer, source.written));
     }
-    TACHO_ASSIGN_OR_RETURN(auto written, packer.Finish());
-    source.written = std::move(written[key]);
   }
   job.file = file.file();
   job.bytes = file.size();

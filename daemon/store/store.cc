@@ -4,6 +4,7 @@
 #include "daemon/store/import_transaction.h"
 #include "daemon/store/live_sources.h"
 #include "daemon/store/recovery.h"
+#include "daemon/store/shipping_queue.h"
 #include "daemon/store/store_snapshot.h"
 #include "trace/model/source.h"
 #include "trace/model/status.h"
@@ -24,7 +25,8 @@ class DiskStore final : public Store {
         folder_(std::move(folder)),
         contents_(std::move(contents)),
         housekeeper_(options_, *folder_, *contents_),
-        live_sources_(*contents_, housekeeper_, *options_.clock) {}
+        live_sources_(*contents_, housekeeper_, *options_.clock),
+        shipping_queue_(*contents_, housekeeper_) {}
 
   absl::StatusOr<std::unique_ptr<SourceWriter>> Open(v1::Source source,
                                                      absl::string_view secret) override {
@@ -73,6 +75,14 @@ class DiskStore final : public Store {
                                 absl::string_view reason) override {
     return AddPin(id, {.interval = interval, .reason = std::string(reason)});
   }
+
+  [[nodiscard]] absl::StatusOr<uint64_t> CountAcceptedEvents(absl::string_view id) const override {
+    const absl::MutexLock lock(&contents_->mutex);
+    TACHO_ASSIGN_OR_RETURN(const SourceRow row, contents_->RowWithId(id));
+    return row.accepted;
+  }
+
+  ShippingQueue& shipping_queue() override { return shipping_queue_; }
 
   absl::Status Maintain() override { return housekeeper_.Maintain(); }
 
@@ -127,6 +137,7 @@ class DiskStore final : public Store {
   const std::unique_ptr<Contents> contents_;
   Housekeeper housekeeper_;
   LiveSources live_sources_;
+  ShippingQueue shipping_queue_;
 };
 
 }  // namespace

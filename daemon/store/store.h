@@ -15,6 +15,7 @@
 namespace tacho {
 
 class FileSystem;
+class ShippingQueue;
 
 inline constexpr uint32_t kStoreFormat = 1;
 
@@ -26,6 +27,8 @@ struct StoreOptions {
   // Live data that no pin holds goes, oldest first, past either.
   uint64_t max_live_bytes = uint64_t{10} << 30;
   Nanos max_live_age = std::chrono::hours(7 * 24);
+  // Someone empties the shipping queue, so a source stays listed until it has been shipped.
+  bool shipped = false;
   // Borrowed. Null gives the real ones.
   FileSystem* file_system = nullptr;
   const Clock* clock = nullptr;
@@ -78,6 +81,12 @@ class Store : public Sink {
   // Keeps the source's events that touch `interval` (stored times) until `job` is deleted, which
   // need not be the source's own.
   virtual absl::Status Pin(absl::string_view id, Interval interval, absl::string_view job) = 0;
+
+  // In all of the source's durable batches, whatever has become of them since.
+  [[nodiscard]] virtual absl::StatusOr<uint64_t> CountAcceptedEvents(
+      absl::string_view id) const = 0;
+
+  virtual ShippingQueue& shipping_queue() = 0;
 
   // Seals the log into chunks and applies retention now. The store also does so by itself.
   virtual absl::Status Maintain() = 0;

@@ -22,6 +22,7 @@ class StoreSnapshot final : public Snapshot {
     for (const SourceKey key : keys) {
       TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
       *row.source.mutable_stats() = contents_.StatsOf(row);
+      row.source.mutable_losses()->MergeFrom(row.write_offs.losses());
       sources_.push_back(std::move(row.source));
       places_.push_back({.key = key, .in_logs = HoldLogChunks(key)});
     }

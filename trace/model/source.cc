@@ -16,7 +16,6 @@ namespace {
 using google::protobuf::RepeatedPtrField;
 
 constexpr size_t kMaxJobNameBytes = 200;
-constexpr size_t kMaxRecordBytes = 1 << 20;
 constexpr size_t kMaxReasonBytes = 500;
 // Slewing moves both clocks alike, so a smaller change in their difference is reading noise.
 constexpr Nanos kClockStep = std::chrono::microseconds(100);
@@ -76,8 +75,8 @@ absl::Status ValidateHistory(const Message& message) {
   }
   if (!InTimeRange(message.complete_until_ns()))
     return Invalid("complete_until_ns is out of range");
-  if (message.ByteSizeLong() > kMaxRecordBytes) {
-    return Invalid("a source or an update may have at most ", kMaxRecordBytes, " bytes");
+  if (message.ByteSizeLong() > kMaxSourceBytes) {
+    return Invalid("a source or an update may have at most ", kMaxSourceBytes, " bytes");
   }
   return absl::OkStatus();
 }
@@ -181,7 +180,10 @@ absl::Status ValidateSource(const v1::Source& source) {
   return ValidateHistory(source);
 }
 
-absl::Status ValidateUpdate(const v1::SourceUpdate& update) { return ValidateHistory(update); }
+absl::Status ValidateUpdate(const v1::SourceUpdate& update) {
+  TACHO_RETURN_IF_ERROR(ValidateDevices(update.departed_devices()));
+  return ValidateHistory(update);
+}
 
 absl::Status NoSuchJob(absl::string_view job) {
   return absl::NotFoundError(
@@ -190,6 +192,12 @@ absl::Status NoSuchJob(absl::string_view job) {
 
 void ApplyUpdate(const v1::SourceUpdate& update, v1::Source& source) {
   if (update.has_inventory()) ReplaceInventory(update.inventory(), source);
+  if (update.restates()) {
+    if (update.has_inventory()) *source.mutable_departed_devices() = update.departed_devices();
+    source.clear_coverage();
+    source.clear_losses();
+    source.clear_clock_pairs();
+  }
   for (const auto& coverage : update.coverage()) AddCoverage(coverage, *source.mutable_coverage());
   for (const auto& loss : update.losses()) AddLoss(loss, *source.mutable_losses());
   for (const auto& pair : update.clock_pairs()) AddClockPair(pair, *source.mutable_clock_pairs());

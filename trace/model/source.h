@@ -17,6 +17,8 @@ inline constexpr absl::string_view kHostJob = "host";
 // Past this many records of coverage, losses or clock steps, the oldest are joined or let go.
 inline constexpr int kMaxSourceRecords = 1000;
 inline constexpr int kMaxInventoryDevices = 4096;
+// Of a source or an update that is published.
+inline constexpr size_t kMaxSourceBytes = 1 << 20;
 
 // INVALID_ARGUMENT, naming the field, for what a client may not send.
 absl::Status ValidateJobName(absl::string_view job);

@@ -42,6 +42,7 @@ absl::Status CheckColumns(const v1::EventBatch& wire) {
   };
   TACHO_RETURN_IF_ERROR(check_length("duration_ns", wire.duration_ns_size(), false));
   TACHO_RETURN_IF_ERROR(check_length("correlation", wire.correlation_size(), false));
+  TACHO_RETURN_IF_ERROR(check_length("untimed", wire.untimed_size(), false));
 
   struct IndexColumn {
     absl::string_view name;
@@ -98,8 +99,8 @@ class WireReader {
   }
 
  private:
-  // Name, phase, kind, category, args, extra, launch and collective.
-  using ShapeKey = std::array<int32_t, 8>;
+  // Name, phase, kind, category, args, extra, launch, collective and untimed.
+  using ShapeKey = std::array<int32_t, 9>;
   struct SplitText {
     absl::string_view text;
     const int64_t* values = nullptr;
@@ -155,7 +156,8 @@ class WireReader {
                           RowOr(wire_.args(), row, kNoIndex),
                           RowOr(wire_.extra(), row, kNoIndex),
                           RowOr(wire_.launch(), row, kNoIndex),
-                          RowOr(wire_.collective(), row, kNoIndex)};
+                          RowOr(wire_.collective(), row, kNoIndex),
+                          RowOr(wire_.untimed(), row, false) ? 1 : 0};
     Described& described = shapes_[key];
     if (described.shape == nullptr) {
       TACHO_ASSIGN_OR_RETURN(described, ReadShape(key));
@@ -169,6 +171,7 @@ class WireReader {
     if (duration != 0 && described.shape->phase != Phase::kSlice) {
       return Malformed("only a slice has a duration");
     }
+    if (!described.shape->timed && start != 0) return Malformed("an untimed event starts at 0");
     batch_.mutable_events().push_back({.start = TimeAt(start),
                                        .duration = Nanos(duration),
                                        .id = RowOr<uint64_t>(wire_.correlation(), row, 0),
@@ -179,9 +182,10 @@ class WireReader {
   }
 
   absl::StatusOr<Described> ReadShape(const ShapeKey& key) {
-    const auto [name, phase, kind, category, args, extra, launch, collective] = key;
+    const auto [name, phase, kind, category, args, extra, launch, collective, untimed] = key;
     Shape shape{.phase = static_cast<Phase>(phase),
                 .kind = static_cast<Kind>(kind),
+                .timed = untimed == 0,
                 .name = wire_.strings(name)};
     if (category != kNoIndex) shape.category = wire_.strings(category);
     if (launch != kNoIndex) shape.launch = &launches_[launch];
@@ -298,13 +302,17 @@ class WireWriter {
                                         : StringIndex(absl::StrCat("{", shape.extra, "}")));
     wire_.add_launch(TableIndex(shape.launch, *wire_.mutable_launches()));
     wire_.add_collective(TableIndex(shape.collective, *wire_.mutable_collectives()));
+    if (!shape.timed || !wire_.untimed().empty()) {
+      wire_.mutable_untimed()->Resize(wire_.start_ns_size() - 1, false);
+      wire_.add_untimed(!shape.timed);
+    }
     bytes_ += kMaxRowBytes;
   }
 
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
  private:
-  static constexpr size_t kMaxRowBytes = 52;
+  static constexpr size_t kMaxRowBytes = 53;
   static constexpr size_t kFieldBytes = 5;
 
   int32_t StringIndex(absl::string_view text) {

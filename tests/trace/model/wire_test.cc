@@ -23,6 +23,16 @@ TEST(Wire, EveryFieldSurvivesARoundTrip) {
   EXPECT_EQ(ToWire(batch.events(), 1, small), 1);
 }
 
+TEST(Wire, AnEventWithNoTimeStaysSo) {
+  const auto sent = FromText<v1::EventBatch>(R"(
+    strings: 'a' tracks {} name: [0, 0, 0] track: [0, 0, 0] start_ns: [0, 0, 5]
+    untimed: [false, true, false])");
+  ASSERT_OK_AND_ASSIGN(const Batch batch, FromWire(sent));
+  v1::EventBatch returned;
+  ToWire(batch.events(), 1000, returned);
+  EXPECT_THAT(returned.untimed(), testing::ElementsAre(false, true, false));
+}
+
 TEST(Wire, AMalformedBatchNamesItsFault) {
   const std::string one = R"(strings: ['a', '{"ts":1}', '{"ph":"B"}'] tracks {} name: 0 track: 0 )";
   for (const auto& [rest, cause] :
@@ -31,6 +41,7 @@ TEST(Wire, AMalformedBatchNamesItsFault) {
         std::pair("start_ns: 1 duration_ns: 9223372036854775807", "out of range"),
         std::pair("start_ns: 1 category: 3", "column category, row 0"),
         std::pair("start_ns: 1 launch: -2", "column launch, row 0"),
+        std::pair("start_ns: 1 untimed: true", "an untimed event"),
         std::pair("start_ns: 1 kind: 99", "column kind"),
         std::pair("start_ns: 1 args: 0", "row 0: args: not a JSON object"),
         std::pair("start_ns: 1 extra: 1", "column of its own"),

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "client/client.h"
+#include "daemon/store/shipping_queue.h"
+
+namespace tacho {
+
+// One source's Publish stream to the central daemon. A turn is Send and then Confirm, so that many
+// sources can share one wait for its disk. After an error, open another link. One thread at a time.
+class SourceLink {
+ public:
+  // Null if the central daemon needs nothing more of the source. NOT_FOUND if either end has
+  // removed it.
+  static absl::StatusOr<std::unique_ptr<SourceLink>> Open(const Client& client,
+                                                          ShippingQueue& queue, SourceKey key);
+
+  SourceLink(ShippingQueue& queue, SourceKey key, std::unique_ptr<Publisher> publisher);
+
+  [[nodiscard]] bool HasNews(const PendingSource& source) const;
+  // The last turn left events behind.
+  [[nodiscard]] bool behind() const { return !label_.caught_up; }
+  // The source has ended, and all of it has been sent.
+  [[nodiscard]] bool finished() const;
+
+  absl::Status Send();
+  absl::Status Confirm();
+
+  // Fails if the stream has broken, which leaves the source ended abruptly at the other end.
+  absl::Status Ping() { return publisher_->Ping(); }
+
+ private:
+  absl::Status SendEvents(Events events);
+  absl::Status SendHistory();
+
+  ShippingQueue& queue_;
+  const SourceKey key_;
+  const std::unique_ptr<Publisher> publisher_;
+  // Counts the source's events on this stream and all before it.
+  uint64_t sent_events_;
+  ShippingQueue::Label label_;
+  // As last sent, serialized.
+  std::string history_;
+  std::string devices_;
+};
+
+}  // namespace tacho

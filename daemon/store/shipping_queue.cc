@@ -1,0 +1,269 @@
+#include "daemon/store/shipping_queue.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "daemon/store/block.h"
+#include "daemon/store/chunk_merge.h"
+#include "daemon/store/housekeeper.h"
+#include "daemon/store/source_id.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+namespace {
+
+constexpr size_t kMaxParcelChunks = 512;
+constexpr uint64_t kParcelEvents = 1 << 15;
+constexpr uint64_t kParcelBytes = 1 << 20;
+
+constexpr char kAgedOutUnsent[] = "aged out before it was forwarded";
+constexpr char kDamagedUnsent[] = "damaged on disk before it was forwarded";
+constexpr char kLostByReceiver[] = "lost by the receiving daemon after it was forwarded";
+
+// Chunks whose positions follow each other.
+struct Parcel {
+  // False if the chunk does not belong, nor any after it.
+  bool Add(const std::shared_ptr<DataFile>& file, const ChunkInfo& info) {
+    if (!chunks.empty() &&
+        (chunks.size() == kMaxParcelChunks || events >= kParcelEvents || bytes >= kParcelBytes ||
+         chunks.back().info.through != info.first_position())) {
+      return false;
+    }
+    files.push_back(file);
+    chunks.push_back({.file = file.get(), .info = info});
+    events += info.events;
+    bytes += info.size;
+    return true;
+  }
+
+  Run chunks;
+  std::vector<std::shared_ptr<DataFile>> files;
+  uint64_t events = 0;
+  uint64_t bytes = 0;
+};
+
+absl::StatusOr<Parcel> ParcelPast(const SourceRow& row, Contents& contents) {
+  const uint64_t position = row.cursor.position;
+  Parcel parcel;
+  TACHO_ASSIGN_OR_RETURN(const auto sealed,
+                         contents.catalog.ChunksPast(row.key, position, kMaxParcelChunks));
+  for (const ChunkRow& chunk : sealed) {
+    if (!parcel.Add(contents.files.at(chunk.file)->file, chunk.info)) return parcel;
+  }
+  for (const UnsealedLog& log : contents.logs) {
+    const auto share = log.shares.find(row.key);
+    if (share == log.shares.end()) continue;
+    const std::vector<ChunkInfo>& chunks = share->second.chunks;
+    for (auto next = std::ranges::upper_bound(chunks, position, {}, &ChunkInfo::through);
+         next != chunks.end(); ++next) {
+      if (!parcel.Add(log.file, *next)) return parcel;
+    }
+  }
+  return parcel;
+}
+
+// A skip must be durable before any later event is sent, or a restart would misplace the cursor.
+absl::Status SkipTo(uint64_t position, const Interval& interval, absl::string_view reason,
+                    SourceRow& row, Contents& contents) {
+  ShippingCursor& cursor = row.cursor;
+  RecordLoss(cursor.gaps, interval, position - cursor.position, reason);
+  cursor.skipped += position - cursor.position;
+  cursor.position = position;
+  return contents.Commit({.sources = {row}});
+}
+
+absl::StatusOr<Parcel> NextParcel(SourceRow& row, Contents& contents) {
+  TACHO_ASSIGN_OR_RETURN(Parcel parcel, ParcelPast(row, contents));
+  const uint64_t next =
+      parcel.chunks.empty() ? row.accepted : parcel.chunks.front().info.first_position();
+  if (next > row.cursor.position) {
+    const std::optional<Interval> aged_out = row.cursor.aged_out;
+    TACHO_RETURN_IF_ERROR(SkipTo(next, aged_out.value_or(SpanOf(contents.StatsOf(row))),
+                                 aged_out ? kAgedOutUnsent : kDamagedUnsent, row, contents));
+  }
+  const auto source = contents.active.find(row.key);
+  if (source != contents.active.end() && !parcel.chunks.empty()) {
+    source->second.offered = std::max(source->second.offered, parcel.chunks.back().info.through);
+  }
+  return parcel;
+}
+
+// Cuts the parcel short before its first damaged chunk. DATA_LOSS if that is its first.
+absl::Status KeepWholeChunks(Parcel& parcel, ChunkFileReader& files) {
+  for (size_t i = 0; i < parcel.chunks.size(); ++i) {
+    const absl::StatusOr<absl::string_view> block = files.Read(parcel.chunks[i]);
+    absl::Status status =
+        block.ok() ? DamageIn(parcel.chunks[i], VerifyBlock(*block)) : block.status();
+    if (status.ok()) continue;
+    if (i == 0) return status;
+    parcel.chunks.resize(i);
+  }
+  return absl::OkStatus();
+}
+
+// The sealed chunks take the positions just before the log's, so what is gone already comes first.
+absl::Status GivePositions(SourceRow& row, Contents& contents) {
+  TACHO_ASSIGN_OR_RETURN(const Parcel in_logs, ParcelPast(row, contents));
+  uint64_t through =
+      in_logs.chunks.empty() ? row.accepted : in_logs.chunks.front().info.first_position();
+  CatalogChange change;
+  TACHO_ASSIGN_OR_RETURN(change.positioned_chunks, contents.catalog.ChunksTouching(row.key, {}));
+  // The last to be sent comes first here. Thread names are sent before all else.
+  std::ranges::sort(change.positioned_chunks, std::greater(), [](const ChunkRow& chunk) {
+    return std::tuple(chunk.info.chunk_class != ChunkClass::kTimeless, chunk.file,
+                      chunk.info.offset);
+  });
+  for (ChunkRow& chunk : change.positioned_chunks) {
+    chunk.info.through = through;
+    through -= chunk.info.events;
+  }
+  row.cursor.secret = RandomSourceId();
+  change.sources.push_back(row);
+  TACHO_RETURN_IF_ERROR(contents.Commit(change));
+  if (const auto source = contents.active.find(row.key); source != contents.active.end()) {
+    source->second.offered = 0;
+  }
+  return absl::OkStatus();
+}
+
+ShippingQueue::Label LabelOf(const SourceRow& row, const Contents& contents) {
+  ShippingQueue::Label label = {
+      .source = row.source, .secret = row.cursor.secret, .known = row.cursor.position > 0};
+  *label.source.mutable_stats() = contents.StatsOf(row);
+  label.source.mutable_losses()->MergeFrom(row.cursor.gaps.losses());
+  // These events never had positions, so no gap tells of them.
+  for (const v1::Loss& loss : row.write_offs.losses()) {
+    if (!loss.has_count()) *label.source.add_losses() = loss;
+  }
+  return label;
+}
+
+// For what may be learnt again after a crash: an active source's row waits for the next seal.
+absl::Status SaveCursorSoon(SourceRow row, Contents& contents) {
+  const auto source = contents.active.find(row.key);
+  if (source == contents.active.end()) return contents.Commit({.sources = {std::move(row)}});
+  source->second.row.cursor = std::move(row.cursor);
+  source->second.changed = true;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+uint64_t ShippingQueue::revision() const { return contents_.revision; }
+
+absl::StatusOr<std::vector<PendingSource>> ShippingQueue::ListPending() {
+  const absl::MutexLock lock(&contents_.mutex);
+  TACHO_ASSIGN_OR_RETURN(std::vector<PendingSource> pending, contents_.catalog.PendingSources());
+  std::erase_if(pending,
+                [&](const PendingSource& source) { return contents_.active.contains(source.key); });
+  const auto inactive = std::ssize(pending);
+  for (const auto& [key, source] : contents_.active) {
+    const SourceRow& row = source.row;
+    if (row.cursor.state != ShippingCursor::State::kPending) continue;
+    pending.push_back({.key = key,
+                       .job = row.source.job(),
+                       .backlog = row.accepted - row.cursor.position,
+                       .live = !row.ended_at,
+                       .last_batch = row.source.stats().last_batch()});
+  }
+  std::ranges::inplace_merge(pending, pending.begin() + inactive, {}, &PendingSource::key);
+  return pending;
+}
+
+absl::StatusOr<ShippingQueue::Label> ShippingQueue::Begin(SourceKey key) {
+  Label label;
+  const auto take = [&]() -> absl::Status {
+    const absl::MutexLock lock(&contents_.mutex);
+    TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
+    if (row.cursor.secret.empty()) TACHO_RETURN_IF_ERROR(GivePositions(row, contents_));
+    label = LabelOf(row, contents_);
+    return absl::OkStatus();
+  };
+  TACHO_RETURN_IF_ERROR(housekeeper_.BetweenSeals(take));
+  return label;
+}
+
+absl::Status ShippingQueue::Acknowledge(SourceKey key, uint64_t received) {
+  const absl::MutexLock lock(&contents_.mutex);
+  TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
+  ShippingCursor& cursor = row.cursor;
+  const uint64_t position = received + cursor.skipped;
+  if (position == cursor.position) return absl::OkStatus();
+  if (position < cursor.position) {
+    // Sealing may have mixed those events with others, so they cannot be sent again.
+    const uint64_t acknowledged = std::exchange(cursor.position, position);
+    return SkipTo(acknowledged, SpanOf(contents_.StatsOf(row)), kLostByReceiver, row, contents_);
+  }
+  cursor.position = std::min(position, row.accepted);
+  if (cursor.position == row.accepted) cursor.aged_out = std::nullopt;
+  if (position <= row.accepted) return SaveCursorSoon(std::move(row), contents_);
+  // The end of our log was damaged after it had been sent. The sum wraps around.
+  cursor.skipped -= position - row.accepted;
+  return contents_.Commit({.sources = {std::move(row)}});
+}
+
+absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(SourceKey key, EventVisitor visit) {
+  Label label;
+  Parcel parcel;
+  uint64_t position = 0;
+  uint64_t accepted = 0;
+  // A seal that is under way may be trading the positions that we are about to take.
+  const auto take = [&]() -> absl::Status {
+    const absl::MutexLock lock(&contents_.mutex);
+    TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
+    TACHO_ASSIGN_OR_RETURN(parcel, NextParcel(row, contents_));
+    label = LabelOf(row, contents_);
+    position = row.cursor.position;
+    accepted = row.accepted;
+    return absl::OkStatus();
+  };
+  TACHO_RETURN_IF_ERROR(housekeeper_.BetweenSeals(take));
+  if (parcel.chunks.empty()) {
+    label.caught_up = true;
+    return label;
+  }
+
+  ChunkFileReader files;
+  const ChunkInfo first = parcel.chunks.front().info;
+  if (const absl::Status status = KeepWholeChunks(parcel, files); !status.ok()) {
+    if (!absl::IsDataLoss(status)) return status;
+    spdlog::error(std::string(status.message()));
+    const absl::MutexLock lock(&contents_.mutex);
+    TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
+    const Interval span =
+        first.chunk_class == ChunkClass::kTimeless ? SpanOf(label.source.stats()) : first.span;
+    TACHO_RETURN_IF_ERROR(SkipTo(first.through, span, kDamagedUnsent, row, contents_));
+    return LabelOf(row, contents_);
+  }
+  size_t passed = position - first.first_position();
+  TACHO_RETURN_IF_ERROR(MergeRuns({&parcel.chunks, 1}, {}, files, [&](const MergedEvents& merged) {
+    const size_t pass = std::min(passed, merged.events.size());
+    passed -= pass;
+    return pass == merged.events.size() ? absl::OkStatus() : visit(merged.events.subspan(pass));
+  }));
+  label.caught_up = parcel.chunks.back().info.through == accepted;
+  return label;
+}
+
+absl::Status ShippingQueue::Settle(SourceKey key, const Label& label) {
+  const absl::MutexLock lock(&contents_.mutex);
+  TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
+  if (row.source.state() != label.source.state() ||
+      row.source.stats().last_batch() != label.source.stats().last_batch()) {
+    return absl::OkStatus();
+  }
+  row.cursor.state = ShippingCursor::State::kSettled;
+  return SaveCursorSoon(std::move(row), contents_);
+}
+
+absl::Status ShippingQueue::GiveUp(SourceKey key) {
+  const absl::MutexLock lock(&contents_.mutex);
+  TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
+  row.cursor.state = ShippingCursor::State::kGivenUp;
+  // A seal may drop its positions from now on, so this must not be forgotten.
+  return contents_.Commit({.sources = {std::move(row)}});
+}
+
+}  // namespace tacho

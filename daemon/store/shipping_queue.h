@@ -1,0 +1,66 @@
+// The store as a queue, for sending each source's events to one receiver exactly once.
+//
+// A source's events have positions, counted from 0 as they are accepted, and a chunk holds a range
+// of them. Once an event has been read from here it keeps its position until it is known to be
+// received. So a receiver need only say how many events of the source it has: with those that were
+// lost before they could be sent, that is the position from which to go on.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/store/catalog.h"
+#include "trace/model/snapshot.h"
+
+namespace tacho {
+
+class Contents;
+class Housekeeper;
+
+// Calls about one source come one at a time, and give NOT_FOUND once it has been removed.
+// Otherwise safe on any thread.
+class ShippingQueue {
+ public:
+  struct Label {
+    // As the receiver should hold it, with its present state and stats. Its losses are its writer's
+    // and the events that were lost here unsent; what aged out after it was sent is not among them.
+    v1::Source source;
+    // Random, and the same ever after.
+    std::string secret;
+    // The receiver is known to have had the source.
+    bool known = false;
+    // No events come after those that have been read.
+    bool caught_up = false;
+  };
+
+  ShippingQueue(Contents& contents, Housekeeper& housekeeper)
+      : contents_(contents), housekeeper_(housekeeper) {}
+
+  // While it stays the same, there is nothing new.
+  [[nodiscard]] uint64_t revision() const;
+
+  // In the order in which they were added.
+  absl::StatusOr<std::vector<PendingSource>> ListPending();
+
+  // Comes before the calls below, and may be repeated.
+  absl::StatusOr<Label> Begin(SourceKey key);
+
+  // The receiver durably has this many events of the source, and no more are on their way.
+  absl::Status Acknowledge(SourceKey key, uint64_t received);
+
+  // Visits the next events after those acknowledged: some tens of thousands at most, a few thousand
+  // at a time. The label is of the same moment.
+  absl::StatusOr<Label> Read(SourceKey key, EventVisitor visit);
+
+  // The receiver has all of an ended source. It stays pending if it has changed since `label`.
+  absl::Status Settle(SourceKey key, const Label& label);
+
+  // It will never be pending again.
+  absl::Status GiveUp(SourceKey key);
+
+ private:
+  Contents& contents_;
+  Housekeeper& housekeeper_;
+};
+
+}  // namespace tacho
