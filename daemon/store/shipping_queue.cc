@@ -227,7 +227,7 @@ absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(SourceKey key, EventVis
 
   ChunkFileReader files;
   const ChunkInfo first = parcel.chunks.front().info;
-  if (const absl::Status status = KeepWholeChunks(parcel, files); !status.ok()) {
+  if (absl::Status status = KeepWholeChunks(parcel, files); !status.ok()) {
     if (!absl::IsDataLoss(status)) return status;
     spdlog::error(std::string(status.message()));
     const absl::MutexLock lock(&contents_.mutex);
