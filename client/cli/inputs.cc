@@ -1,16 +1,14 @@
 #include "client/cli/inputs.h"
 
-#include <simdjson.h>
-
 #include <algorithm>
 #include <cstring>
 #include <iostream>
 #include <set>
 
-#include "absl/strings/escaping.h"
 #include "client/cli/progress.h"
 #include "trace/model/status.h"
 #include "trace/model/text.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cli {
 namespace {
@@ -60,10 +58,6 @@ void DropSecondCopies(std::vector<ImportInput>& inputs) {
 
 }  // namespace
 
-std::string AsUtf8(const std::string& text) {
-  return simdjson::validate_utf8(text) ? text : absl::CHexEscape(text);
-}
-
 absl::StatusOr<std::vector<ImportInput>> ListInputs(const std::vector<std::string>& paths) {
   std::vector<ImportInput> inputs;
   for (const std::string& path : paths) {
@@ -73,7 +67,7 @@ absl::StatusOr<std::vector<ImportInput>> ListInputs(const std::vector<std::strin
     } else if (fs::is_directory(path, error)) {
       TACHO_ASSIGN_OR_RETURN(const std::vector<fs::path> files, FilesBelow(path));
       for (const fs::path& file : files)
-        inputs.push_back({.path = file, .name = AsUtf8(file), .skip_if_foreign = true});
+        inputs.push_back({.path = file, .name = AsUtf8(file.string()), .skip_if_foreign = true});
     } else if (error) {
       return absl::InvalidArgumentError(
           absl::StrCat(path, ": ", error.message(), "; check the path"));

@@ -16,7 +16,4 @@ absl::StatusOr<std::vector<ImportInput>> ListInputs(const std::vector<std::strin
 absl::StatusOr<v1::ImportResponse> ImportInputs(const Client& client, const std::string& job,
                                                 const std::vector<ImportInput>& inputs);
 
-// Arguments and paths are any bytes, and the API takes only UTF-8.
-std::string AsUtf8(const std::string& text);
-
 }  // namespace tacho::cli

@@ -14,6 +14,7 @@
 #include "client/cli/inputs.h"
 #include "client/cli/recorder_setup.h"
 #include "collectors/cupti/recorder.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cli {
 namespace {

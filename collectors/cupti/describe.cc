@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "trace/model/json_text.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cupti {
 namespace {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "collectors/cupti/names.h"
 #include "trace/model/status.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cupti {
 namespace {

@@ -1,12 +1,10 @@
 #include "collectors/cupti/names.h"
 
-#include <simdjson.h>
-
 #include <csetjmp>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "trace/model/utf8.h"
 
 // Or libiberty declares a basename that clashes with glibc's.
 #define HAVE_DECL_BASENAME 1
@@ -36,11 +34,6 @@ bool DemangleInto(const char* symbol, Demangled& out) {
 }
 
 }  // namespace
-
-std::string AsUtf8(absl::string_view text) {
-  return simdjson::validate_utf8(text.data(), text.size()) ? std::string(text)
-                                                           : absl::CHexEscape(text);
-}
 
 std::string Demangle(absl::string_view symbol) {
   const std::string terminated(symbol);

@@ -12,9 +12,6 @@
 
 namespace tacho::cupti {
 
-// `text` itself if it is UTF-8; else with C escapes.
-std::string AsUtf8(absl::string_view text);
-
 // `symbol` itself if it is not a C++ one, has over 1,024 bytes, or would grow past all reason.
 std::string Demangle(absl::string_view symbol);
 

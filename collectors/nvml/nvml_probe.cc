@@ -7,6 +7,7 @@
 #include "collectors/nvml/inventory.h"
 #include "collectors/nvml/library.h"
 #include "collectors/nvml/readings.h"
+#include "trace/model/text.h"
 
 namespace tacho {
 namespace {
@@ -100,13 +101,13 @@ class NvmlProbe final : public Probe {
     const size_t instances =
         std::ranges::count_if(inventory_.devices, &NvmlDevice::is_mig_instance);
     const size_t gpus = inventory_.devices.size() - instances;
-    std::string line = gpus == 0 ? "no GPU" : CountOf(gpus, "GPU");
-    if (instances > 0) absl::StrAppend(&line, ", ", CountOf(instances, "MIG instance"));
+    std::string line = gpus == 0 ? "no GPU" : Counted(gpus, "GPU");
+    if (instances > 0) absl::StrAppend(&line, ", ", Counted(instances, "MIG instance"));
     if (!inventory_.driver_version.empty()) {
       absl::StrAppend(&line, ", driver ", inventory_.driver_version);
     }
     if (watched_.size() < gpus) {
-      absl::StrAppend(&line, "; no Xid events from ", CountOf(gpus - watched_.size(), "GPU"));
+      absl::StrAppend(&line, "; no Xid events from ", Counted(gpus - watched_.size(), "GPU"));
     }
     for (const std::string& problem : inventory_.problems) absl::StrAppend(&line, "; ", problem);
     return line;

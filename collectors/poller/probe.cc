@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
-
 namespace tacho {
 
 void Readings::Add(absl::string_view counter, absl::string_view series,
@@ -13,10 +11,6 @@ void Readings::Add(absl::string_view counter, absl::string_view series,
   if (found == counters_.end()) found = counters_.insert(found, {.name = std::string(counter)});
   if (std::ranges::any_of(found->series, [&](const Series& s) { return s.name == series; })) return;
   found->series.push_back({.name = std::string(series), .value = *value});
-}
-
-std::string CountOf(size_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
 }  // namespace tacho

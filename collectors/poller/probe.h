@@ -74,7 +74,4 @@ class Probe {
   virtual std::vector<Incident> TakeIncidents() { return {}; }
 };
 
-// "1 GPU", "2 GPUs".
-std::string CountOf(size_t count, absl::string_view noun);
-
 }  // namespace tacho

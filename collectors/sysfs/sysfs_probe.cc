@@ -7,6 +7,7 @@
 #include "collectors/sysfs/attribute.h"
 #include "collectors/sysfs/pci.h"
 #include "collectors/sysfs/sensors.h"
+#include "trace/model/text.h"
 
 namespace tacho {
 namespace {
@@ -58,8 +59,8 @@ class SysfsProbe final : public Probe {
       }
     }
     detail_ = absl::StrCat(
-        accelerators_.empty() ? "no accelerator" : CountOf(accelerators_.size(), "accelerator"),
-        " among ", CountOf(addresses.size(), "PCI device"));
+        accelerators_.empty() ? "no accelerator" : Counted(accelerators_.size(), "accelerator"),
+        " among ", Counted(addresses.size(), "PCI device"));
   }
 
   const std::filesystem::path bus_;

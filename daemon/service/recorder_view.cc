@@ -9,6 +9,7 @@
 #include "trace/model/source.h"
 #include "trace/model/status.h"
 #include "trace/model/text.h"
+#include "trace/model/utf8.h"
 
 namespace tacho {
 
@@ -42,8 +43,7 @@ v1::ListProcessesResponse ListProcesses(cupti::Recorder& recorder, const JobFilt
     refused.set_reason(refusal.reason);
     refused.set_time_ns(absl::ToUnixNanos(refusal.time));
   }
-  response.set_runtime_dir(
-      cupti::AsUtf8(std::filesystem::absolute(recorder.runtime_dir()).string()));
+  response.set_runtime_dir(AsUtf8(std::filesystem::absolute(recorder.runtime_dir()).string()));
   return response;
 }
 

@@ -12,6 +12,7 @@
 #include "trace/model/status.h"
 #include "trace/model/text.h"
 #include "trace/model/time.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cli {
 namespace {

@@ -11,6 +11,7 @@
 #include "client/cli/terminal.h"
 #include "trace/model/status.h"
 #include "trace/model/text.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include "client/cli/terminal.h"
 #include "trace/export/message_json.h"
 #include "trace/model/status.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cli {
 

@@ -16,6 +16,7 @@
 #include "trace/model/source.h"
 #include "trace/model/status.h"
 #include "trace/model/text.h"
+#include "trace/model/utf8.h"
 
 namespace tacho::cli {
 namespace {
@@ -54,7 +55,7 @@ absl::StatusOr<std::string> JobOfRun(const RunFlags& flags) {
     settings.insert(std::pair<std::string, std::string>(
         absl::StrSplit(AsUtf8(*entry), absl::MaxSplits('=', 1))));
   }
-  settings[ring::kProgramKey] = AsUtf8(std::filesystem::path(flags.command[0]).filename());
+  settings[ring::kProgramKey] = AsUtf8(std::filesystem::path(flags.command[0]).filename().string());
   return cupti::IdentifyProcess({.pid = getpid(), .parent_pid = getppid()}, settings).job();
 }
 
