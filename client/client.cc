@@ -63,6 +63,17 @@ absl::StatusOr<v1::CaptureResponse> Client::Capture(const v1::CaptureRequest& re
   return CallUnary(*stubs_->profiler, &ProfilerStub::Capture, request, kNoDeadline);
 }
 
+absl::StatusOr<v1::PyTorchCapture> Client::CapturePyTorch(
+    const v1::CapturePyTorchRequest& request, const Receiver<v1::PyTorchCapture>& progress) const {
+  v1::PyTorchCapture last;
+  TACHO_RETURN_IF_ERROR(CallStreaming(*stubs_->profiler, &ProfilerStub::CapturePyTorch, request,
+                                      [&](const v1::PyTorchCapture& capture) {
+                                        last = capture;
+                                        return progress(capture);
+                                      }));
+  return last;
+}
+
 absl::StatusOr<v1::Verification> Client::Verify(const v1::Target& target) const {
   v1::VerifyRequest request;
   *request.mutable_target() = target;

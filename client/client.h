@@ -85,6 +85,9 @@ class Client {
   absl::StatusOr<v1::ListProcessesResponse> ListProcesses() const;
   absl::StatusOr<v1::SetLevelResponse> SetLevel(const v1::SetLevelRequest& request) const;
   absl::StatusOr<v1::CaptureResponse> Capture(const v1::CaptureRequest& request) const;
+  // `progress` gets every message, and the last is returned.
+  absl::StatusOr<v1::PyTorchCapture> CapturePyTorch(
+      const v1::CapturePyTorchRequest& request, const Receiver<v1::PyTorchCapture>& progress) const;
 
   absl::StatusOr<v1::Verification> Verify(const v1::Target& target) const;
   absl::StatusOr<v1::Summary> Summarize(const v1::SummarizeRequest& request) const;

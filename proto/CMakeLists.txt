@@ -28,7 +28,7 @@ endfunction()
 tacho_proto_library(tacho_messages
   PROTOS options kind source event device verification benchmark xla summary export
   PUBLIC protobuf::libprotobuf)
-tacho_proto_library(tacho_requests PROTOS collector recorder profiler PUBLIC tacho_messages)
+tacho_proto_library(tacho_requests PROTOS collector recorder pytorch profiler PUBLIC tacho_messages)
 tacho_proto_library(tacho_grpc GRPC PROTOS collector profiler PUBLIC tacho_requests gRPC::grpc++)
 
 # For the Python example and the end-to-end tests: build/python is their PYTHONPATH.

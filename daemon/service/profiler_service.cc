@@ -178,6 +178,14 @@ grpc::Status ProfilerService::Capture(grpc::ServerContext* context,
       });
 }
 
+grpc::Status ProfilerService::CapturePyTorch(grpc::ServerContext* context,
+                                             const v1::CapturePyTorchRequest* /*request*/,
+                                             grpc::ServerWriter<v1::PyTorchCapture>* /*stream*/) {
+  return Guarded(*context, Role::kAdmin, std::nullopt, [&](const Gate::Caller&) {
+    return absl::NotFoundError("this daemon does not serve PyTorch");
+  });
+}
+
 grpc::Status ProfilerService::GetTrace(grpc::ServerContext* context,
                                        const v1::GetTraceRequest* request,
                                        grpc::ServerWriter<v1::GetTraceResponse>* stream) {

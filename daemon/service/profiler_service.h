@@ -48,6 +48,9 @@ class ProfilerService final : public v1::Profiler::Service {
                         v1::SetLevelResponse* response) override;
   grpc::Status Capture(grpc::ServerContext* context, const v1::CaptureRequest* request,
                        v1::CaptureResponse* response) override;
+  grpc::Status CapturePyTorch(grpc::ServerContext* context,
+                              const v1::CapturePyTorchRequest* request,
+                              grpc::ServerWriter<v1::PyTorchCapture>* stream) override;
   grpc::Status GetTrace(grpc::ServerContext* context, const v1::GetTraceRequest* request,
                         grpc::ServerWriter<v1::GetTraceResponse>* stream) override;
   grpc::Status ReadBatches(grpc::ServerContext* context, const v1::ReadBatchesRequest* request,
