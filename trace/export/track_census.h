@@ -45,6 +45,7 @@ class TrackCensus final : public Accumulator {
 
   [[nodiscard]] std::unique_ptr<Accumulator> NewPart() const override;
   void Merge(Accumulator& part) override;
+  [[nodiscard]] bool wants_derived() const override { return true; }
 
   // Adds what only metadata tells. By TimelineSource::index.
   absl::StatusOr<std::map<size_t, SourceTracks>> Finish(const Timeline& timeline) &&;

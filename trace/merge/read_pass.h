@@ -19,6 +19,8 @@ class Accumulator : public Consumer {
   [[nodiscard]] virtual std::unique_ptr<Accumulator> NewPart() const = 0;
   // `part` came from NewPart, and has seen one source.
   virtual void Merge(Accumulator& part) = 0;
+  // If any says so, the pass gives the events of Timeline::ScanSelected, derived ones included.
+  [[nodiscard]] virtual bool wants_derived() const { return false; }
 };
 
 // Reads the timeline's sources, two at a time. Large joins spill into `scratch`.

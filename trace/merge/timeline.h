@@ -14,6 +14,8 @@
 
 namespace tacho {
 
+class NameFilter;
+
 // A job's sources with their ranks and clocks settled, narrowed to a target. Borrows the snapshot.
 // Safe on any thread.
 class Timeline {
@@ -35,7 +37,8 @@ class Timeline {
 
   // Whether the target leaves out some of a source's events, and whether it leaves out anything.
   [[nodiscard]] bool is_excerpt() const {
-    return window_ != Interval() || !target_.devices().empty();
+    return window_ != Interval() || !target_.devices().empty() || !target_.include().empty() ||
+           !target_.exclude().empty();
   }
   [[nodiscard]] bool is_narrowed() const { return is_excerpt() || !target_.ranks().empty(); }
 
@@ -49,7 +52,7 @@ class Timeline {
   // Its metadata, and other events that have no time.
   absl::Status ScanTimeless(const TimelineSource& source, EventVisitor visit) const;
 
-  // Its timed events that the target selects.
+  // Its timed events that the target selects, with the counters and flows that follow from them.
   absl::Status ScanSelected(const TimelineSource& source, EventVisitor visit) const;
 
  private:
@@ -66,12 +69,14 @@ class Timeline {
   std::vector<TimelineSource> selected_;
   Interval window_;
   Alignment alignment_;
+  std::shared_ptr<SideTables> side_;
 };
 
 // From the first event of these sources to the end of their last.
 std::optional<Interval> SpanOf(std::span<const TimelineSource> sources);
 
-// Takes out the events of devices that a source's target leaves out, and their ends of flows.
+// Takes out the events of devices that a source's target leaves out, and their ends of flows. Then
+// applies the target's `include`, `exclude` and `fold_names`.
 class DeviceFilter {
  public:
   explicit DeviceFilter(const TimelineSource& source) : source_(source) {}
@@ -83,6 +88,7 @@ class DeviceFilter {
   const TimelineSource& source_;
   std::set<uint64_t> dropped_threads_;
   std::vector<Event> kept_;
+  std::shared_ptr<NameFilter> names_;
 };
 
 }  // namespace tacho

@@ -9,6 +9,8 @@
 
 namespace tacho {
 
+struct SideTables;
+
 // A source as it lies on the merged timeline. All times here are times of that timeline.
 struct TimelineSource {
   // Index into Snapshot::sources(), which also owns `record`.
@@ -22,6 +24,14 @@ struct TimelineSource {
   Nanos clock_offset{0};
   // Absent unless collectives measured its clock.
   std::optional<Nanos> clock_error;
+  // The offset that they measured, applied or not, and how far their measurements spread.
+  Nanos measured_offset{0};
+  Nanos measured_spread{0};
+  // Its clock is relative, and `shift` puts it on another source's.
+  bool borrows_clock = false;
+
+  // Shared by the timeline's sources, and owned by it.
+  const SideTables* side = nullptr;
 
   // What is to be read of it. `devices` holds local ids, and is absent for all of them.
   Interval window;
