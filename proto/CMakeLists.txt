@@ -26,7 +26,8 @@ function(tacho_proto_library name)
 endfunction()
 
 tacho_proto_library(tacho_messages
-  PROTOS options kind source event device verification benchmark xla utilisation spyre summary export
+  PROTOS options kind source event device target verification benchmark xla utilisation spyre steps
+         summary diff report part export
   PUBLIC protobuf::libprotobuf)
 tacho_proto_library(tacho_requests PROTOS collector recorder pytorch profiler PUBLIC tacho_messages)
 tacho_proto_library(tacho_grpc GRPC PROTOS collector profiler PUBLIC tacho_requests gRPC::grpc++)

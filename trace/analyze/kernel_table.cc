@@ -68,13 +68,13 @@ void KernelTable::Finish(size_t top, v1::Summary& summary) const {
   summary.set_top_kernels_approximate(forgot_some_);
   for (const Row* row : Top(top)) {
     const Runs& runs = row->second;
-    v1::KernelSummary& kernel = *summary.add_top_kernels();
+    v1::NamedTime& kernel = *summary.add_top_kernels();
     kernel.set_name(Abridge(row->first, kMaxListedNameBytes));
-    kernel.set_count(runs.count);
-    kernel.set_total_ns(runs.total_ns);
-    kernel.set_mean_ns(runs.total_ns / static_cast<int64_t>(runs.count));
-    kernel.set_min_ns(runs.min_ns);
-    kernel.set_max_ns(runs.max_ns);
+    kernel.mutable_time()->set_count(runs.count);
+    kernel.mutable_time()->set_total_ns(runs.total_ns);
+    kernel.mutable_time()->set_mean_ns(runs.total_ns / static_cast<int64_t>(runs.count));
+    kernel.mutable_time()->set_min_ns(runs.min_ns);
+    kernel.mutable_time()->set_max_ns(runs.max_ns);
     if (summary.kernel_time_ns() > 0)
       kernel.set_percent(Percent(runs.total_ns, summary.kernel_time_ns()));
   }

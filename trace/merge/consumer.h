@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "absl/status/status.h"
 #include "trace/merge/timeline_source.h"
 #include "trace/model/event.h"
 
@@ -39,7 +40,7 @@ struct JoinedCall {
 };
 
 // One object sees one source: Begin, its selected events in order of start, then the pairs that the
-// join found, in no order. Arguments are valid only during a call, but for the source.
+// join found, in no order, then End. Arguments are valid only during a call, but for the source.
 class Consumer {
  public:
   virtual ~Consumer() = default;
@@ -52,6 +53,8 @@ class Consumer {
   // that sort, and each selected piece of device work with its call, or null.
   virtual void AddCall(const JoinedCall& /*joined*/) {}
   virtual void AddWork(const JoinedEvent& /*work*/, const JoinedEvent* /*call*/) {}
+
+  virtual absl::Status End() { return absl::OkStatus(); }
 };
 
 }  // namespace tacho

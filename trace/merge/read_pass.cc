@@ -20,20 +20,25 @@ constexpr uint64_t kEventsWorthAThread = 20'000;
 absl::StatusOr<Parts> ReadSource(const Timeline& timeline, const TimelineSource& source,
                                  Parts parts, const std::filesystem::path& scratch) {
   std::vector<Consumer*> consumers;
+  KindSet kinds;
+  bool joins = false;
   for (const auto& part : parts) {
+    kinds = kinds | part->kinds();
+    joins |= part->needs_join();
     part->Begin(source);
     consumers.push_back(part.get());
   }
   std::optional<LaunchJoin> join;
-  if (LaunchJoin::IsNeededFor(source)) join.emplace(timeline, source, scratch);
+  if (joins && LaunchJoin::IsNeededFor(source)) join.emplace(timeline, source, scratch);
   DeviceFilter filter(source);
-  TACHO_RETURN_IF_ERROR(timeline.Scan(source, source.window, KindSet::All(), [&](Events events) {
+  TACHO_RETURN_IF_ERROR(timeline.Scan(source, source.window, kinds, [&](Events events) {
     if (join) join->Add(events);
     const Events selected = filter.Apply(events);
     for (Consumer* consumer : consumers) consumer->Add(selected);
     return absl::OkStatus();
   }));
   if (join) TACHO_RETURN_IF_ERROR(join->Finish(consumers));
+  for (Consumer* consumer : consumers) TACHO_RETURN_IF_ERROR(consumer->End());
   return parts;
 }
 
@@ -41,6 +46,11 @@ absl::StatusOr<Parts> ReadSource(const Timeline& timeline, const TimelineSource&
 
 absl::Status ReadPass(const Timeline& timeline, std::span<Accumulator* const> totals,
                       const std::filesystem::path& scratch) {
+  return ReadPass(timeline, timeline.sources(), totals, scratch);
+}
+
+absl::Status ReadPass(const Timeline& timeline, std::span<const TimelineSource> sources,
+                      std::span<Accumulator* const> totals, const std::filesystem::path& scratch) {
   std::deque<std::future<absl::StatusOr<Parts>>> reading;
   const auto merge_oldest = [&]() -> absl::Status {
     TACHO_ASSIGN_OR_RETURN(const Parts parts, reading.front().get());
@@ -48,7 +58,7 @@ absl::Status ReadPass(const Timeline& timeline, std::span<Accumulator* const> to
     for (size_t i = 0; i < totals.size(); ++i) totals[i]->Merge(*parts[i]);
     return absl::OkStatus();
   };
-  for (const TimelineSource& source : timeline.sources()) {
+  for (const TimelineSource& source : sources) {
     Parts parts;
     for (const Accumulator* total : totals) parts.push_back(total->NewPart());
     const bool large = source.record->stats().events() >= kEventsWorthAThread;

@@ -3,7 +3,9 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -11,6 +13,12 @@
 #include "trace/merge/timeline.h"
 
 namespace tacho {
+
+// What another host needs to make an accumulator's part.
+struct Recipe {
+  std::string name;
+  std::string settings;
+};
 
 // A result that adds up over sources. Each source is read into a fresh part, perhaps on another
 // thread, and the parts are merged in the order of the sources.
@@ -21,10 +29,39 @@ class Accumulator : public Consumer {
   virtual void Merge(Accumulator& part) = 0;
   // If any says so, the pass gives the events of Timeline::ScanSelected, derived ones included.
   [[nodiscard]] virtual bool wants_derived() const { return false; }
+
+  // A pass reads the kinds that any of its accumulators needs, and joins if any needs that.
+  [[nodiscard]] virtual KindSet kinds() const { return KindSet::All(); }
+  [[nodiscard]] virtual bool needs_join() const { return true; }
+
+  // With a recipe, a part can read its source where that is stored: it is saved there, and loaded
+  // here into a part that has read nothing. Load is false if the bytes are no such part.
+  [[nodiscard]] virtual std::optional<Recipe> recipe() const { return std::nullopt; }
+  [[nodiscard]] virtual std::string Save() const { return {}; }
+  virtual bool Load(const TimelineSource& /*source*/, const std::string& /*saved*/) {
+    return false;
+  }
+};
+
+// Has sources read by the hosts that store them, all hosts at once.
+class RemoteReader {
+ public:
+  using Receiver =
+      absl::FunctionRef<absl::Status(const TimelineSource&, std::span<const std::string> saved)>;
+
+  virtual ~RemoteReader() = default;
+
+  // `receive` gets the sources in order, each with a saved part for every recipe.
+  virtual absl::Status Read(std::span<const TimelineSource> sources,
+                            std::span<const Recipe> recipes, Receiver receive) const = 0;
 };
 
 // Reads the timeline's sources, two at a time. Large joins spill into `scratch`.
 absl::Status ReadPass(const Timeline& timeline, std::span<Accumulator* const> totals,
                       const std::filesystem::path& scratch);
+
+// The same for some of its sources, whose windows may have been changed.
+absl::Status ReadPass(const Timeline& timeline, std::span<const TimelineSource> sources,
+                      std::span<Accumulator* const> totals, const std::filesystem::path& scratch);
 
 }  // namespace tacho

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tacho/v1/profiler.pb.h"
+#include "tacho/v1/target.pb.h"
 #include "trace/merge/alignment.h"
 #include "trace/merge/devices.h"
 #include "trace/merge/timeline_source.h"
@@ -15,6 +15,7 @@
 namespace tacho {
 
 class NameFilter;
+class RemoteReader;
 
 // A job's sources with their ranks and clocks settled, narrowed to a target. Borrows the snapshot.
 // Safe on any thread.
@@ -30,6 +31,11 @@ class Timeline {
   [[nodiscard]] std::span<const TimelineSource> sources() const { return selected_; }
   // The job's own sources, selected or not.
   [[nodiscard]] std::span<const TimelineSource> job_sources() const { return job_sources_; }
+
+  [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
+  // Null unless the sources are on other hosts. Borrowed.
+  [[nodiscard]] const RemoteReader* remote() const { return remote_; }
+  void set_remote(const RemoteReader* remote) { remote_ = remote; }
 
   [[nodiscard]] const Interval& window() const { return window_; }
   [[nodiscard]] const DeviceIndex& devices() const { return *devices_; }
@@ -63,6 +69,7 @@ class Timeline {
   void AddPollers();
 
   const Snapshot* snapshot_;
+  const RemoteReader* remote_ = nullptr;
   v1::Target target_;
   std::unique_ptr<DeviceIndex> devices_;
   std::vector<TimelineSource> job_sources_;

@@ -74,10 +74,11 @@ void PrintRankDevices(const v1::Summary& summary) {
 
 void PrintKernels(const v1::Summary& summary) {
   Table table({">Share", ">Total", ">Runs", ">Mean", ">Max", "Kernel"});
-  for (const v1::KernelSummary& kernel : summary.top_kernels()) {
-    table.AddRow({PercentIf(kernel.has_percent(), kernel.percent()), FormatNanos(kernel.total_ns()),
-                  FormatCount(kernel.count()), FormatNanos(kernel.mean_ns()),
-                  FormatNanos(kernel.max_ns()), kernel.name()});
+  for (const v1::NamedTime& kernel : summary.top_kernels()) {
+    table.AddRow({PercentIf(kernel.has_percent(), kernel.percent()),
+                  FormatNanos(kernel.time().total_ns()), FormatCount(kernel.time().count()),
+                  FormatNanos(kernel.time().mean_ns()), FormatNanos(kernel.time().max_ns()),
+                  kernel.name()});
   }
   table.PrintAsSection();
   if (summary.top_kernels_approximate())

@@ -27,9 +27,9 @@ TEST(Summary, SplitsARanksTimeByWhatItsDevicesDid) {
       std::tuple(busy.compute_ns(), busy.non_compute_ns(), busy.idle_ns(), busy.overlap_percent()),
       std::tuple(110, 160, 80, 25.0));
   EXPECT_FALSE(summary.ranks(1).has_idle_ns() || summary.ranks(1).has_overlap_percent());
-  const v1::KernelSummary& gemm = summary.top_kernels(1);
-  EXPECT_EQ(std::tuple(gemm.name(), gemm.count(), gemm.mean_ns(), gemm.min_ns(), gemm.max_ns(),
-                       gemm.percent()),
+  const v1::NamedTime& gemm = summary.top_kernels(1);
+  EXPECT_EQ(std::tuple(gemm.name(), gemm.time().count(), gemm.time().mean_ns(),
+                       gemm.time().min_ns(), gemm.time().max_ns(), gemm.percent()),
             std::tuple("gemm", 2, 55, 10, 100, 40.74));
 }
 
