@@ -331,7 +331,7 @@ absl::Status CheckForwardOptions(const ForwardOptions& options) {
 }
 
 std::unique_ptr<Forwarder> Forwarder::Start(ForwardOptions options, Store& store) {
-  return std::make_unique<StoreForwarder>(std::move(options), store.shipping_queue());
+  return std::make_unique<StoreForwarder>(std::move(options), store.shipping_queue(kCentralDaemon));
 }
 
 }  // namespace tacho

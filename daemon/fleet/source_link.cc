@@ -9,6 +9,7 @@
 namespace tacho {
 namespace {
 
+constexpr uint64_t kEventsATurn = 1 << 15;
 constexpr size_t kBatchBytes = 1 << 20;
 // For the batch's number, and the request around it.
 constexpr size_t kEnvelopeBytes = 32;
@@ -73,7 +74,9 @@ bool SourceLink::finished() const {
 
 absl::Status SourceLink::Send() {
   TACHO_ASSIGN_OR_RETURN(label_,
-                         queue_.Read(key_, [this](Events events) { return SendEvents(events); }));
+                         queue_.Read(key_, kEventsATurn, [this](const ShippingQueue::Slice& slice) {
+                           return SendEvents(slice.events);
+                         }));
   return SendHistory();
 }
 

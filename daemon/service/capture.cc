@@ -68,7 +68,7 @@ absl::StatusOr<std::unique_ptr<TargetReader>> OpenWindow(const Store& store, con
     target.mutable_since()->set_absolute_ns(ToNs(window->start));
     target.mutable_until()->set_absolute_ns(ToNs(window->end));
   }
-  return TargetReader::Open(store, target, cancelled);
+  return TargetReader::Open(StoreHistory(store), target, cancelled);
 }
 
 bool IsLive(const TimelineSource& source) {

@@ -1,10 +1,8 @@
 #include "daemon/service/catalog_view.h"
 
-#include <algorithm>
-
 #include "absl/strings/numbers.h"
 #include "daemon/service/rpc.h"
-#include "daemon/service/target_reader.h"
+#include "trace/merge/devices.h"
 #include "trace/model/batch.h"
 #include "trace/model/source.h"
 #include "trace/model/status.h"
@@ -44,84 +42,59 @@ absl::Status FillPage(const Request& request, size_t size, Response& response, A
   return absl::OkStatus();
 }
 
-v1::Job JobOf(const std::vector<v1::Source>& sources) {
-  v1::Job job;
-  std::vector<TimelineSource> placed;
-  for (const v1::Source& source : sources) {
-    job.set_name(source.job());
-    job.set_sources(job.sources() + 1);
-    job.set_live_sources(job.live_sources() + (source.state() == v1::SOURCE_STATE_LIVE ? 1 : 0));
-    job.set_events(job.events() + source.stats().events());
-    job.set_stored_bytes(job.stored_bytes() + source.stats().stored_bytes());
-    placed.push_back({.record = &source, .shift = WallShift(source)});
-  }
-  if (const std::optional<Interval> span = SpanOf(placed)) {
-    job.set_start_ns(ToNs(span->start));
-    job.set_end_ns(ToNs(span->end));
-  }
-  return job;
-}
-
-absl::StatusOr<std::unique_ptr<Snapshot>> SnapshotOfJob(const Store& store,
-                                                        const std::string& job) {
+History::Opened SnapshotOfJob(const History& history, const std::string& job) {
   TACHO_RETURN_IF_ERROR(ValidateJobName(job));
-  TACHO_ASSIGN_OR_RETURN(std::unique_ptr<Snapshot> snapshot, store.OpenSnapshot({job}));
+  TACHO_ASSIGN_OR_RETURN(std::unique_ptr<Snapshot> snapshot, history.OpenJob(job));
   if (snapshot->sources().empty()) return NoSuchJob(job);
   return snapshot;
 }
 
-std::vector<std::string> VisibleJobs(const Store& store, const JobFilter& visible) {
-  std::vector<std::string> jobs = store.ListJobs();
-  std::erase_if(jobs, std::not_fn(visible));
-  return jobs;
-}
-
-absl::StatusOr<std::unique_ptr<Snapshot>> SnapshotForDevices(const Store& store,
-                                                             const JobFilter& visible,
-                                                             const std::string& job) {
-  return store.OpenSnapshot(job.empty() || !visible(job) ? VisibleJobs(store, visible)
-                                                         : WithHostJob(job));
+History::Opened SnapshotForDevices(const History& history, const JobFilter& visible,
+                                   const std::string& job) {
+  return job.empty() || !visible(job) ? history.OpenForDevices(visible)
+                                      : history.OpenJobAndPollers(job);
 }
 
 }  // namespace
 
-absl::StatusOr<v1::Job> DescribeJob(const Store& store, const std::string& job) {
-  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotOfJob(store, job));
+absl::StatusOr<v1::Job> DescribeJob(const History& history, const std::string& job) {
+  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotOfJob(history, job));
   return JobOf(snapshot->sources());
 }
 
-absl::Status ListJobs(const Store& store, const JobFilter& visible,
+absl::Status ListJobs(const History& history, const JobFilter& visible,
                       const v1::ListJobsRequest& request, v1::ListJobsResponse& response) {
   // The token is the last name of the page before, so jobs may come and go between pages.
-  const std::vector<std::string> names = VisibleJobs(store, visible);
+  constexpr size_t kJobsAtOnce = 256;
   PageBudget budget(request.page_size());
-  for (auto name = std::ranges::upper_bound(names, request.page_token()); name != names.end();
-       ++name) {
-    if (budget.full()) {
-      response.set_next_page_token(response.jobs().rbegin()->name());
-      break;
+  for (std::string after = request.page_token();;) {
+    TACHO_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, history.ListJobs(after, kJobsAtOnce));
+    for (const v1::Job& job : jobs) {
+      if (!visible(job.name())) continue;
+      if (budget.full()) {
+        response.set_next_page_token(response.jobs().rbegin()->name());
+        return absl::OkStatus();
+      }
+      budget.Spend(*response.add_jobs() = job);
     }
-    absl::StatusOr<v1::Job> job = DescribeJob(store, *name);
-    if (absl::IsNotFound(job.status())) continue;
-    TACHO_ASSIGN_OR_RETURN(*response.add_jobs(), std::move(job));
-    budget.Spend(*response.jobs().rbegin());
+    if (jobs.size() < kJobsAtOnce) return absl::OkStatus();
+    after = jobs.back().name();
   }
-  return absl::OkStatus();
 }
 
-absl::Status GetJob(const Store& store, const v1::GetJobRequest& request,
+absl::Status GetJob(const History& history, const v1::GetJobRequest& request,
                     v1::GetJobResponse& response) {
-  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotOfJob(store, request.job()));
+  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotOfJob(history, request.job()));
   const std::vector<v1::Source>& sources = snapshot->sources();
   *response.mutable_job() = JobOf(sources);
   return FillPage(request, sources.size(), response,
                   [&](size_t at) -> const auto& { return *response.add_sources() = sources[at]; });
 }
 
-absl::Status ListDevices(const Store& store, const JobFilter& visible,
+absl::Status ListDevices(const History& history, const JobFilter& visible,
                          const v1::ListDevicesRequest& request, v1::ListDevicesResponse& response) {
-  if (!request.job().empty()) TACHO_RETURN_IF_ERROR(SnapshotOfJob(store, request.job()).status());
-  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(store, visible, request.job()));
+  if (!request.job().empty()) TACHO_RETURN_IF_ERROR(SnapshotOfJob(history, request.job()).status());
+  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(history, visible, request.job()));
   const DeviceIndex index(snapshot->sources());
   const std::vector<std::string> ids = index.Ids(request.job());
   return FillPage(request, ids.size(), response, [&](size_t at) -> const auto& {
@@ -131,10 +104,10 @@ absl::Status ListDevices(const Store& store, const JobFilter& visible,
 
 absl::Status DeviceWatch::SendChanges(
     absl::FunctionRef<absl::Status(const v1::WatchDevicesResponse&)> send) {
-  const uint64_t generation = store_.device_generation();
+  const uint64_t generation = history_.device_generation();
   if (generation == generation_) return absl::OkStatus();
   bool must_send = !std::exchange(generation_, generation).has_value();
-  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(store_, visible_, job_));
+  TACHO_ASSIGN_OR_RETURN(const auto snapshot, SnapshotForDevices(history_, visible_, job_));
   const DeviceIndex index(snapshot->sources());
 
   v1::WatchDevicesResponse response;

@@ -1,38 +1,34 @@
-// The store's jobs, sources and devices, as the API lists them.
+// Jobs, sources and devices, as the API lists them.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 
-#include "daemon/store/store.h"
+#include "daemon/service/history.h"
 #include "tacho/v1/profiler.pb.h"
 
 namespace tacho {
 
-// Whether the caller may see a job.
-using JobFilter = std::function<bool(const std::string& job)>;
+absl::StatusOr<v1::Job> DescribeJob(const History& history, const std::string& job);
 
-absl::StatusOr<v1::Job> DescribeJob(const Store& store, const std::string& job);
-
-absl::Status ListJobs(const Store& store, const JobFilter& visible,
+absl::Status ListJobs(const History& history, const JobFilter& visible,
                       const v1::ListJobsRequest& request, v1::ListJobsResponse& response);
-absl::Status GetJob(const Store& store, const v1::GetJobRequest& request,
+absl::Status GetJob(const History& history, const v1::GetJobRequest& request,
                     v1::GetJobResponse& response);
-absl::Status ListDevices(const Store& store, const JobFilter& visible,
+absl::Status ListDevices(const History& history, const JobFilter& visible,
                          const v1::ListDevicesRequest& request, v1::ListDevicesResponse& response);
 
-// Tells one watcher how the devices have changed since it was last told. Borrows the store.
+// Tells one watcher how the devices have changed since it was last told. Borrows the history.
 class DeviceWatch {
  public:
-  DeviceWatch(const Store& store, JobFilter visible, std::string job)
-      : store_(store), visible_(std::move(visible)), job_(std::move(job)) {}
+  DeviceWatch(const History& history, JobFilter visible, std::string job)
+      : history_(history), visible_(std::move(visible)), job_(std::move(job)) {}
 
   // The first call sends at least one message; later ones none, unless something has changed.
   absl::Status SendChanges(absl::FunctionRef<absl::Status(const v1::WatchDevicesResponse&)> send);
 
  private:
-  const Store& store_;
+  const History& history_;
   JobFilter visible_;
   std::string job_;
   std::optional<uint64_t> generation_;

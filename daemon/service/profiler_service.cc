@@ -32,8 +32,14 @@ std::optional<std::string> UnlessEmpty(const std::string& job) {
 
 }  // namespace
 
-ProfilerService::ProfilerService(Store& store, Gate& gate, StoreOptions options)
-    : store_(store), gate_(gate), options_(std::move(options)), started_(SystemClock().Now()) {}
+ProfilerService::ProfilerService(Store& store, Gate& gate, StoreOptions options,
+                                 const History* history)
+    : store_(store),
+      own_history_(store),
+      history_(history != nullptr ? *history : own_history_),
+      gate_(gate),
+      options_(std::move(options)),
+      started_(SystemClock().Now()) {}
 
 void ProfilerService::AddCollector(std::function<v1::CollectorStatus()> describe) {
   collectors_.push_back(std::move(describe));
@@ -58,7 +64,7 @@ grpc::Status ProfilerService::WithTimeline(grpc::ServerContext& context, const v
                                            Read read) {
   return Guarded(context, Role::kRead, target.job(), [&](const Gate::Caller&) -> absl::Status {
     const Turnstile::Turn turn(reads_, context);
-    TACHO_ASSIGN_OR_RETURN(const auto reader, TargetReader::Open(store_, target, [&] {
+    TACHO_ASSIGN_OR_RETURN(const auto reader, TargetReader::Open(history_, target, [&] {
                              return context.IsCancelled();
                            }));
     return read(reader->timeline());
@@ -73,7 +79,7 @@ v1::GetStatusResponse ProfilerService::Status(const JobFilter& visible) const {
   status.set_store_format(kStoreFormat);
   for (const std::string& name : store_.ListJobs()) {
     // One that fails has just been deleted.
-    const absl::StatusOr<v1::Job> job = DescribeJob(store_, name);
+    const absl::StatusOr<v1::Job> job = DescribeJob(own_history_, name);
     if (!job.ok() || !visible(name)) continue;
     status.set_jobs(status.jobs() + 1);
     status.set_sources(status.sources() + job->sources());
@@ -101,7 +107,7 @@ grpc::Status ProfilerService::ListDevices(grpc::ServerContext* context,
                                           v1::ListDevicesResponse* response) {
   return Guarded(*context, Role::kRead, UnlessEmpty(request->job()),
                  [&](const Gate::Caller& caller) {
-                   return tacho::ListDevices(store_, VisibleTo(caller), *request, *response);
+                   return tacho::ListDevices(history_, VisibleTo(caller), *request, *response);
                  });
 }
 
@@ -110,7 +116,7 @@ grpc::Status ProfilerService::WatchDevices(grpc::ServerContext* context,
                                            grpc::ServerWriter<v1::WatchDevicesResponse>* stream) {
   return Guarded(*context, Role::kRead, UnlessEmpty(request->job()),
                  [&](const Gate::Caller& caller) -> absl::Status {
-                   DeviceWatch watch(store_, VisibleTo(caller), request->job());
+                   DeviceWatch watch(history_, VisibleTo(caller), request->job());
                    for (; !context->IsCancelled(); std::this_thread::sleep_for(kWatchPeriod)) {
                      TACHO_RETURN_IF_ERROR(watch.SendChanges(
                          [&](const auto& response) { return Send(*stream, response); }));
@@ -123,14 +129,14 @@ grpc::Status ProfilerService::ListJobs(grpc::ServerContext* context,
                                        const v1::ListJobsRequest* request,
                                        v1::ListJobsResponse* response) {
   return Guarded(*context, Role::kRead, std::nullopt, [&](const Gate::Caller& caller) {
-    return tacho::ListJobs(store_, VisibleTo(caller), *request, *response);
+    return tacho::ListJobs(history_, VisibleTo(caller), *request, *response);
   });
 }
 
 grpc::Status ProfilerService::GetJob(grpc::ServerContext* context, const v1::GetJobRequest* request,
                                      v1::GetJobResponse* response) {
   return Guarded(*context, Role::kRead, request->job(),
-                 [&](const Gate::Caller&) { return tacho::GetJob(store_, *request, *response); });
+                 [&](const Gate::Caller&) { return tacho::GetJob(history_, *request, *response); });
 }
 
 grpc::Status ProfilerService::DeleteJob(grpc::ServerContext* context,
@@ -138,7 +144,12 @@ grpc::Status ProfilerService::DeleteJob(grpc::ServerContext* context,
                                         v1::DeleteJobResponse* response) {
   return Guarded(
       *context, Role::kAdmin, request->job(), [&](const Gate::Caller& caller) -> absl::Status {
-        TACHO_ASSIGN_OR_RETURN(*response->mutable_job(), DescribeJob(store_, request->job()));
+        if (&history_ != &own_history_) {
+          return absl::FailedPreconditionError(
+              "this daemon reads from ClickHouse, where jobs expire by themselves; "
+              "docs/clickhouse.md says how to remove one sooner");
+        }
+        TACHO_ASSIGN_OR_RETURN(*response->mutable_job(), DescribeJob(own_history_, request->job()));
         TACHO_RETURN_IF_ERROR(store_.DeleteJob(request->job()));
         spdlog::info("deleted job '{}' for {}", request->job(), caller.name());
         return absl::OkStatus();

@@ -16,10 +16,11 @@ namespace cupti {
 class Recorder;
 }
 
-// Borrows the store and the gate.
+// Borrows the store, the gate and the history, which it reads in place of the store if there is
+// one.
 class ProfilerService final : public v1::Profiler::Service {
  public:
-  ProfilerService(Store& store, Gate& gate, StoreOptions options);
+  ProfilerService(Store& store, Gate& gate, StoreOptions options, const History* history);
 
   // Lists one of the daemon's own collectors in GetStatus. Call it before serving; `describe` is
   // then called on any thread.
@@ -71,6 +72,8 @@ class ProfilerService final : public v1::Profiler::Service {
   grpc::Status WithTimeline(grpc::ServerContext& context, const v1::Target& target, Read read);
 
   Store& store_;
+  const StoreHistory own_history_;
+  const History& history_;
   Gate& gate_;
   Turnstile reads_{4, std::chrono::seconds(10)};
   StoreOptions options_;

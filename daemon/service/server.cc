@@ -49,7 +49,7 @@ struct Server::Parts {
         gate(options.access, options.limits),
         collector(*store, live, gate, CollectorService::Offer::kPublishAndImport),
         publish_only(*store, live, gate, CollectorService::Offer::kPublishOnly),
-        profiler(*store, gate, options.store) {}
+        profiler(*store, gate, options.store, options.history) {}
 
   void StartPollers(DevicePollerOptions options);
   absl::Status StartLocalSockets(const ServerOptions& options);
@@ -57,8 +57,9 @@ struct Server::Parts {
 
   std::unique_ptr<Store> store;
   std::optional<RuntimeDir> runtime_dir;
-  // It outlasts every writer, and so sends their ends.
+  // They outlast every writer, and so send their ends.
   std::unique_ptr<Forwarder> forwarder;
+  std::unique_ptr<Shipper> shipper;
   LiveSink live;
   std::unique_ptr<DevicePollers> pollers;
   std::unique_ptr<cupti::Recorder> recorder;
@@ -150,15 +151,20 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
   TACHO_RETURN_IF_ERROR(CheckServerOptions(options));
   StoreOptions store_options = options.store;
-  store_options.shipped = !options.forward.address.empty();
+  store_options.shipped[kCentralDaemon] = !options.forward.address.empty();
+  store_options.shipped[kClickHouse] = options.start_shipper != nullptr;
   TACHO_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(store_options));
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(store), options)));
   Parts& parts = *server->parts_;
   if (!options.runtime_dir.empty()) TACHO_RETURN_IF_ERROR(parts.StartLocalSockets(options));
   if (options.pollers) parts.StartPollers(*options.pollers);
-  if (store_options.shipped) {
+  if (store_options.shipped[kCentralDaemon]) {
     parts.forwarder = Forwarder::Start(options.forward, *parts.store);
     parts.profiler.AddCollector([&parts] { return parts.forwarder->Status(); });
+  }
+  if (options.start_shipper) {
+    parts.shipper = options.start_shipper(parts.store->shipping_queue(kClickHouse));
+    parts.profiler.AddCollector([&parts] { return parts.shipper->Status(); });
   }
   TACHO_RETURN_IF_ERROR(parts.StartApi(options));
   return server;
@@ -180,6 +186,7 @@ const std::vector<std::string>& Server::health_addresses() const {
   return parts_->health.addresses;
 }
 const Store& Server::store() const { return *parts_->store; }
+const Shipper* Server::shipper() const { return parts_->shipper.get(); }
 
 v1::GetStatusResponse Server::Status() const {
   return parts_->profiler.Status([](const std::string&) { return true; });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -12,7 +13,9 @@
 #include "collectors/device_pollers.h"
 #include "daemon/fleet/forwarder.h"
 #include "daemon/service/access.h"
+#include "daemon/service/history.h"
 #include "daemon/service/observer.h"
+#include "daemon/service/shipper.h"
 #include "daemon/service/tls_files.h"
 #include "daemon/store/store.h"
 #include "tacho/v1/profiler.pb.h"
@@ -44,6 +47,10 @@ struct ServerOptions {
 
   // Off if it has no address.
   ForwardOptions forward;
+  // May be empty.
+  std::function<std::unique_ptr<Shipper>(ShippingQueue&)> start_shipper;
+  // Borrowed. Null: the API reads the store.
+  const History* history = nullptr;
 
   // Borrowed. May be null.
   Observer* observer = nullptr;
@@ -67,6 +74,8 @@ class Server {
   [[nodiscard]] const std::vector<std::string>& health_addresses() const;
 
   [[nodiscard]] const Store& store() const;
+  // May be null.
+  [[nodiscard]] const Shipper* shipper() const;
   [[nodiscard]] v1::GetStatusResponse Status() const;
 
   // For calls and batches from now on.

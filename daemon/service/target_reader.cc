@@ -1,20 +1,14 @@
 #include "daemon/service/target_reader.h"
 
-#include "trace/model/source.h"
 #include "trace/model/status.h"
 
 namespace tacho {
 
-std::vector<std::string> WithHostJob(const std::string& job) {
-  if (job == kHostJob) return {job};
-  return {job, std::string(kHostJob)};
-}
-
-absl::StatusOr<std::unique_ptr<TargetReader>> TargetReader::Open(const Store& store,
+absl::StatusOr<std::unique_ptr<TargetReader>> TargetReader::Open(const History& history,
                                                                  const v1::Target& target,
                                                                  std::function<bool()> cancelled) {
   std::unique_ptr<TargetReader> reader(new TargetReader);
-  TACHO_ASSIGN_OR_RETURN(reader->stored_, store.OpenSnapshot(WithHostJob(target.job())));
+  TACHO_ASSIGN_OR_RETURN(reader->stored_, history.OpenJobAndPollers(target.job()));
   reader->cancelled_ = std::move(cancelled);
   TACHO_ASSIGN_OR_RETURN(reader->timeline_, Timeline::Open(*reader, target));
   return reader;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "daemon/store/store.h"
+#include "daemon/service/history.h"
 #include "trace/merge/timeline.h"
 
 namespace tacho {
@@ -13,7 +13,7 @@ namespace tacho {
 class TargetReader final : private Snapshot {
  public:
   // Scans end with CANCELLED once `cancelled`, which is called from several threads, says so.
-  static absl::StatusOr<std::unique_ptr<TargetReader>> Open(const Store& store,
+  static absl::StatusOr<std::unique_ptr<TargetReader>> Open(const History& history,
                                                             const v1::Target& target,
                                                             std::function<bool()> cancelled);
 
@@ -31,8 +31,5 @@ class TargetReader final : private Snapshot {
   std::function<bool()> cancelled_;
   std::optional<Timeline> timeline_;
 };
-
-// The job, and the pollers' job too.
-std::vector<std::string> WithHostJob(const std::string& job);
 
 }  // namespace tacho

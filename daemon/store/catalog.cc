@@ -29,6 +29,10 @@ CREATE TABLE shares(source, file, stats, PRIMARY KEY(source, file)) WITHOUT ROWI
 CREATE TABLE pins(number INTEGER PRIMARY KEY, source, start, end, job, reason);
 )";
 
+// A catalog may lack this table, and a source its row: nothing of it has been shipped then.
+constexpr char kClickHouseCursors[] =
+    "CREATE TABLE IF NOT EXISTS clickhouse_cursors(key INTEGER PRIMARY KEY, backlog, cursor);";
+
 // A chunk's span is shorter than 16 to the power of its reach. Of the chunks with one reach, those
 // that touch a window thus end within a known range, which the primary key finds.
 int ReachOf(const Interval& span) {
@@ -62,12 +66,8 @@ ChunkRow ReadChunkRow(SqlRow& row) {
 
 SourceKey ReadKey(SqlRow& row) { return row.Integer(); }
 
-absl::StatusOr<std::string> PackSourceRecord(const SourceRow& row) {
-  const ShippingCursor& cursor = row.cursor;
-  ByteSink bytes;
-  for (const v1::Source* part : {&row.source, &row.write_offs, &cursor.gaps}) {
-    bytes.Sized(part->SerializeAsString());
-  }
+void PackCursor(const ShippingCursor& cursor, ByteSink& bytes) {
+  bytes.Sized(cursor.gaps.SerializeAsString());
   bytes.Varint(static_cast<uint64_t>(cursor.state));
   bytes.Sized(cursor.secret);
   bytes.Varint(cursor.position);
@@ -76,18 +76,16 @@ absl::StatusOr<std::string> PackSourceRecord(const SourceRow& row) {
     bytes.Signed(ToNs(cursor.aged_out->start));
     bytes.Signed(ToNs(cursor.aged_out->end));
   }
-  return PackBlock({{{.bytes = bytes.bytes()}}});
 }
 
-bool UnpackSourceRecord(absl::string_view block, SourceRow& row) {
-  const absl::StatusOr<std::string> record = UnpackBlock(block);
-  if (!record.ok()) return false;
-  ShippingCursor& cursor = row.cursor;
-  ByteCursor bytes(*record);
-  for (v1::Source* part : {&row.source, &row.write_offs, &cursor.gaps}) {
-    const absl::string_view message = bytes.Sized();
-    if (!part->ParseFromArray(message.data(), static_cast<int>(message.size()))) return false;
-  }
+bool UnpackSourcePart(ByteCursor& bytes, v1::Source& part) {
+  const absl::string_view message = bytes.Sized();
+  return part.ParseFromArray(message.data(), static_cast<int>(message.size()));
+}
+
+// It takes the rest of the bytes.
+bool UnpackCursor(ByteCursor bytes, ShippingCursor& cursor) {
+  if (!UnpackSourcePart(bytes, cursor.gaps)) return false;
   cursor.state = static_cast<ShippingCursor::State>(
       bytes.AtMost(static_cast<uint64_t>(ShippingCursor::State::kGivenUp)));
   cursor.secret = std::string(bytes.Sized());
@@ -99,9 +97,36 @@ bool UnpackSourceRecord(absl::string_view block, SourceRow& row) {
   return bytes.finished();
 }
 
+absl::StatusOr<std::string> PackSourceRecord(const SourceRow& row) {
+  ByteSink bytes;
+  bytes.Sized(row.source.SerializeAsString());
+  bytes.Sized(row.write_offs.SerializeAsString());
+  PackCursor(row.cursors[kCentralDaemon], bytes);
+  return PackBlock({{{.bytes = bytes.bytes()}}});
+}
+
+bool UnpackSourceRecord(absl::string_view block, SourceRow& row) {
+  const absl::StatusOr<std::string> record = UnpackBlock(block);
+  if (!record.ok()) return false;
+  ByteCursor bytes(*record);
+  return UnpackSourcePart(bytes, row.source) && UnpackSourcePart(bytes, row.write_offs) &&
+         UnpackCursor(bytes, row.cursors[kCentralDaemon]);
+}
+
+SqlValue BacklogOf(const SourceRow& row, Receiver receiver) {
+  const ShippingCursor& cursor = row.cursors[receiver];
+  return cursor.pending() ? SqlValue(row.accepted - cursor.position) : SqlValue();
+}
+
 absl::Status WriteSourceRow(const SourceRow& row, Database& database) {
+  if (const ShippingCursor& cursor = row.cursors[kClickHouse];
+      !cursor.secret.empty() || !cursor.pending() || cursor.aged_out) {
+    ByteSink bytes;
+    PackCursor(cursor, bytes);
+    TACHO_RETURN_IF_ERROR(database.Run("REPLACE INTO clickhouse_cursors VALUES(?, ?, ?)",
+                                       {row.key, BacklogOf(row, kClickHouse), bytes.bytes()}));
+  }
   TACHO_ASSIGN_OR_RETURN(const std::string record, PackSourceRecord(row));
-  const bool pending = row.cursor.state == ShippingCursor::State::kPending;
   const bool unsettled =
       row.secret && (!row.ended_at || row.accepted > row.source.stats().events() + row.written_off);
   return database.Run(
@@ -109,8 +134,7 @@ absl::Status WriteSourceRow(const SourceRow& row, Database& database) {
       "DO UPDATE SET unsettled = ?4, ended_at = ?6, accepted = ?7, written_off = ?8, record = ?9, "
       "backlog = ?10",
       {row.key, row.source.id(), row.source.job(), unsettled, row.secret, row.ended_at,
-       row.accepted, row.written_off, record,
-       pending ? SqlValue(row.accepted - row.cursor.position) : SqlValue()});
+       row.accepted, row.written_off, record, BacklogOf(row, kCentralDaemon)});
 }
 
 absl::Status RemoveRows(const CatalogChange& change, Database& database) {
@@ -128,6 +152,7 @@ absl::Status RemoveRows(const CatalogChange& change, Database& database) {
   }
   for (const SourceKey key : change.removed_sources) {
     TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM pins WHERE source = ?", {key}));
+    TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM clickhouse_cursors WHERE key = ?", {key}));
     TACHO_RETURN_IF_ERROR(database.Run("DELETE FROM sources WHERE key = ?", {key}));
   }
   for (const int64_t pin : change.removed_pins) {
@@ -191,8 +216,10 @@ absl::Status Catalog::ReadOrCreate(bool must_exist) {
     if (must_exist)
       return DamageAt(database_->path(), 0, "it is missing or empty, yet there is data");
     return database_->RunScript(absl::StrCat("PRAGMA auto_vacuum = FULL; BEGIN;", kSchema,
+                                             kClickHouseCursors,
                                              "PRAGMA user_version = ", kStoreFormat, "; COMMIT"));
   }
+  TACHO_RETURN_IF_ERROR(database_->RunScript(kClickHouseCursors));
   return database_->Query("SELECT * FROM store", {}, [&](SqlRow& row) {
     changes_ = row.Integer();
     last_key_ = row.Integer();
@@ -250,14 +277,15 @@ absl::StatusOr<SourceRow> Catalog::Source(SourceKey key) {
     if (!row.SkipNull()) source.ended_at = row.Time();
     source.accepted = row.Integer();
     source.written_off = row.Integer();
-    whole = UnpackSourceRecord(row.Blob(), source);
+    whole = UnpackSourceRecord(row.Blob(), source) &&
+            (row.SkipNull() || UnpackCursor(ByteCursor(row.Blob()), source.cursors[kClickHouse]));
     return source;
   };
   TACHO_ASSIGN_OR_RETURN(
-      auto rows,
-      Select<SourceRow>(
-          "SELECT secret, ended_at, accepted, written_off, record FROM sources WHERE key = ?",
-          {key}, read));
+      auto rows, Select<SourceRow>(
+                     "SELECT secret, ended_at, accepted, written_off, record, cursor FROM sources "
+                     "LEFT JOIN clickhouse_cursors USING(key) WHERE key = ?",
+                     {key}, read));
   if (rows.empty()) return absl::NotFoundError("the source has been removed");
   if (!whole) return DamageAt(database_->path(), 0, "the record of a source is malformed");
   return std::move(rows.front());
@@ -288,10 +316,14 @@ absl::StatusOr<std::map<std::string, size_t, std::less<>>> Catalog::CountSources
   return counts;
 }
 
-Catalog::Rows<PendingSource> Catalog::PendingSources() {
+Catalog::Rows<PendingSource> Catalog::PendingSources(Receiver receiver) {
   return Select<PendingSource>(
-      "SELECT key, job, backlog FROM sources INDEXED BY sources_to_ship WHERE backlog NOT NULL "
-      "ORDER BY key",
+      receiver == kClickHouse ? "SELECT s.key, job, ifnull(c.backlog, accepted) FROM sources AS s "
+                                "LEFT JOIN clickhouse_cursors AS c ON c.key = s.key "
+                                "WHERE c.key ISNULL OR c.backlog NOT NULL ORDER BY s.key"
+                              : "SELECT key, job, backlog FROM sources INDEXED BY sources_to_ship "
+                                "WHERE backlog NOT NULL "
+                                "ORDER BY key",
       {}, [](SqlRow& row) {
         return PendingSource{.key = ReadKey(row),
                              .job = std::string(row.Blob()),

@@ -9,6 +9,7 @@
 
 #include "daemon/store/chunk.h"
 #include "daemon/store/database.h"
+#include "daemon/store/receiver.h"
 #include "tacho/v1/source.pb.h"
 
 namespace tacho {
@@ -22,10 +23,7 @@ struct ShippingCursor {
 
   // Its sealed chunks have positions, unless they are shipped.
   [[nodiscard]] bool in_use() const { return !secret.empty() && state != State::kGivenUp; }
-  // More may have to be shipped.
-  void Unsettle() {
-    if (state == State::kSettled) state = State::kPending;
-  }
+  [[nodiscard]] bool pending() const { return state == State::kPending; }
 
   State state = State::kPending;
   // Empty until shipping begins.
@@ -40,6 +38,14 @@ struct ShippingCursor {
 };
 
 struct SourceRow {
+  // More may have to be shipped.
+  void Unsettle() {
+    for (ShippingCursor& cursor : cursors) {
+      if (cursor.state == ShippingCursor::State::kSettled)
+        cursor.state = ShippingCursor::State::kPending;
+    }
+  }
+
   SourceKey key = 0;
   // It holds the updates of all batches up to `stats.last_batch`. Its other stats leave out what is
   // still in the log.
@@ -53,7 +59,7 @@ struct SourceRow {
   uint64_t written_off = 0;
   // Only its losses are set: the store's own. Those in `source` are the writer's.
   v1::Source write_offs;
-  ShippingCursor cursor;
+  ByReceiver<ShippingCursor> cursors;
 };
 
 // A source of which something is still to be shipped.
@@ -149,7 +155,7 @@ class Catalog {
   absl::StatusOr<std::map<std::string, size_t, std::less<>>> CountSourcesByJob();
 
   // Ascending, and none of them as live.
-  Rows<PendingSource> PendingSources();
+  Rows<PendingSource> PendingSources(Receiver receiver);
 
   Rows<FileRow> Files();
   Rows<ChunkRow> ChunksIn(uint64_t file);

@@ -48,7 +48,7 @@ void Contents::Activate(SourceRow row) {
   const v1::SourceStats stats = StatsOf(row);
   active.try_emplace(key, ActiveSource{.row = std::move(row),
                                        .devices = {stats.devices().begin(), stats.devices().end()},
-                                       .offered = accepted});
+                                       .offered = {accepted, accepted}});
 }
 
 void Contents::DeactivateSettled() {
@@ -98,7 +98,7 @@ void Contents::AddRecord(LogRecord& record, ActiveSource& source, UnsealedLog& l
     ApplyUpdate(record.update, described);
     described.mutable_stats()->set_last_batch(record.number);
     source.row.accepted = record.accepted;
-    source.row.cursor.Unsettle();
+    source.row.Unsettle();
     source.changed = true;
   }
   if (record.chunks.empty()) return;

@@ -46,7 +46,7 @@ struct ActiveSource {
   // Those in its stats, logs included.
   std::vector<int64_t> devices;
   // No event past this position has been read for shipping, by this daemon or an earlier one.
-  uint64_t offered = 0;
+  ByReceiver<uint64_t> offered = {};
 };
 
 // All but the atomic members need `mutex` held, and no file of chunks is read or written under it.

@@ -165,7 +165,7 @@ absl::StatusOr<std::unique_ptr<SourceWriter>> LiveSources::Resume(absl::string_v
 absl::StatusOr<std::unique_ptr<SourceWriter>> LiveSources::MakeLive(SourceRow row) {
   row.source.set_state(v1::SOURCE_STATE_LIVE);
   row.ended_at = std::nullopt;
-  row.cursor.Unsettle();
+  row.Unsettle();
   TACHO_RETURN_IF_ERROR(contents_.Commit({.sources = {row}}));
   auto writer = std::make_unique<Writer>(*this, row);
   writers_[row.key] = writer.get();

@@ -39,7 +39,7 @@ absl::StatusOr<std::string> ReplayLog(Folder& folder, FileName name, TraceTime n
 void SettleSource(ActiveSource& source, const v1::SourceStats& stats, const std::string& damage,
                   TraceTime now) {
   SourceRow& row = source.row;
-  source.offered = row.accepted;
+  source.offered.fill(row.accepted);
   const uint64_t accounted_for = stats.events() + row.written_off;
   if (row.accepted > accounted_for) {
     WriteOff(row, SpanOf(stats), row.accepted - accounted_for,

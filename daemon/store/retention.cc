@@ -113,7 +113,9 @@ void NoteUnshipped(const ChunkInfo& gone, ShippingCursor& cursor) {
 
 bool MayRemoveEmpty(const SourceRow& row, const RetentionLimits& limits, const Contents& contents) {
   return !contents.active.contains(row.key) &&
-         (!limits.keep_unshipped || row.cursor.state != ShippingCursor::State::kPending);
+         std::ranges::none_of(kReceivers, [&](Receiver receiver) {
+           return limits.keep_unshipped[receiver] && row.cursors[receiver].pending();
+         });
 }
 
 absl::Status AgeOutSource(SourceKey key, std::span<const ChunkInfo> chunks,
@@ -132,7 +134,9 @@ absl::Status AgeOutSource(SourceKey key, std::span<const ChunkInfo> chunks,
     change.removed_sources.push_back(key);
     return absl::OkStatus();
   }
-  for (const ChunkInfo& chunk : chunks) NoteUnshipped(chunk, row.cursor);
+  for (ShippingCursor& cursor : row.cursors) {
+    for (const ChunkInfo& chunk : chunks) NoteUnshipped(chunk, cursor);
+  }
   for (const ShareRow& share : shares) {
     if (files.contains(share.file)) RecordAgedOut(share.stats, kept_spans, row);
   }

@@ -15,7 +15,7 @@ struct RetentionLimits {
   // What was stored earlier goes.
   TraceTime oldest;
   // A source with nothing left stays until it is shipped, so that its loss can be.
-  bool keep_unshipped = false;
+  ByReceiver<bool> keep_unshipped = {};
 };
 
 // Removes the oldest automatic pins and files of live data until the limits hold, records the

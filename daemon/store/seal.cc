@@ -105,26 +105,42 @@ absl::Status PlanTimelessMove(SourceKey key, Contents& contents, JobToSeal& job)
   return absl::OkStatus();
 }
 
-// Events that have been shipped need no positions, and those that were never read for it may trade
-// theirs. The few between stay as they are.
+// Events that every receiver has need no positions. Others may trade theirs, but not across a
+// cursor, and not while they may be on their way to a receiver.
 absl::Status PlanGroups(SourceKey key, Contents& contents, SourceToSeal& source) {
   TACHO_ASSIGN_OR_RETURN(const SourceRow row, contents.Row(key));
   const auto active = contents.active.find(key);
-  const uint64_t offered = active != contents.active.end() ? active->second.offered : row.accepted;
+  struct OnItsWay {
+    uint64_t from;
+    uint64_t until;
+  };
+  std::vector<OnItsWay> ranges;
+  for (const Receiver receiver : kReceivers) {
+    const ShippingCursor& cursor = row.cursors[receiver];
+    if (!cursor.in_use()) continue;
+    const uint64_t offered =
+        active != contents.active.end() ? active->second.offered[receiver] : row.accepted;
+    ranges.push_back({.from = cursor.position, .until = std::max(offered, cursor.position)});
+  }
   std::vector<StoredChunk> waiting;
   std::vector<ChunkGroup>& groups = source.groups;
   groups.emplace_back();
   for (const StoredChunk& chunk : source.chunks) {
-    const bool waits = row.cursor.in_use() && chunk.info.through > row.cursor.position;
+    const bool waits = std::ranges::any_of(
+        ranges, [&](const OnItsWay& range) { return chunk.info.through > range.from; });
     (waits ? waiting : groups.front().chunks).push_back(chunk);
   }
   std::ranges::sort(waiting, {}, [](const StoredChunk& chunk) { return chunk.info.through; });
   for (const StoredChunk& chunk : waiting) {
     const uint64_t first = chunk.info.first_position();
+    const bool fixed = std::ranges::any_of(ranges, [&](const OnItsWay& range) {
+      return chunk.info.through > range.from && first < range.until;
+    });
+    const bool at_cursor = std::ranges::count(ranges, first, &OnItsWay::from) > 0;
     const ChunkGroup& last = groups.back();
-    if (!last.position || last.fixed || last.chunks.back().info.through != first) {
-      groups.push_back(
-          {.position = first, .fixed = first < std::max(offered, row.cursor.position)});
+    if (fixed || at_cursor || !last.position || last.fixed ||
+        last.chunks.back().info.through != first) {
+      groups.push_back({.position = first, .fixed = fixed});
     }
     groups.back().chunks.push_back(chunk);
   }

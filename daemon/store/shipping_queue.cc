@@ -15,20 +15,31 @@ namespace tacho {
 namespace {
 
 constexpr size_t kMaxParcelChunks = 512;
-constexpr uint64_t kParcelEvents = 1 << 15;
-constexpr uint64_t kParcelBytes = 1 << 20;
+// Bounds a parcel of events that are much larger than usual.
+constexpr uint64_t kParcelBytesAnEvent = 32;
 
-constexpr char kAgedOutUnsent[] = "aged out before it was forwarded";
-constexpr char kDamagedUnsent[] = "damaged on disk before it was forwarded";
-constexpr char kLostByReceiver[] = "lost by the receiving daemon after it was forwarded";
+struct LossReasons {
+  const char* aged_out;
+  const char* damaged;
+  const char* lost_by_receiver;
+};
+
+constexpr ByReceiver<LossReasons> kLossReasons = {{
+    {.aged_out = "aged out before it was forwarded",
+     .damaged = "damaged on disk before it was forwarded",
+     .lost_by_receiver = "lost by the receiving daemon after it was forwarded"},
+    {.aged_out = "aged out before it was shipped to ClickHouse",
+     .damaged = "damaged on disk before it was shipped to ClickHouse",
+     .lost_by_receiver = "no longer in ClickHouse when shipping went on"},
+}};
 
 // Chunks whose positions follow each other.
 struct Parcel {
   // False if the chunk does not belong, nor any after it.
   bool Add(const std::shared_ptr<DataFile>& file, const ChunkInfo& info) {
-    if (!chunks.empty() &&
-        (chunks.size() == kMaxParcelChunks || events >= kParcelEvents || bytes >= kParcelBytes ||
-         chunks.back().info.through != info.first_position())) {
+    if (!chunks.empty() && (chunks.size() == kMaxParcelChunks || events >= enough ||
+                            bytes >= enough * kParcelBytesAnEvent ||
+                            chunks.back().info.through != info.first_position())) {
       return false;
     }
     files.push_back(file);
@@ -38,22 +49,23 @@ struct Parcel {
     return true;
   }
 
+  uint64_t enough = 0;
   Run chunks;
   std::vector<std::shared_ptr<DataFile>> files;
   uint64_t events = 0;
   uint64_t bytes = 0;
 };
 
-absl::StatusOr<Parcel> ParcelPast(const SourceRow& row, Contents& contents) {
-  const uint64_t position = row.cursor.position;
-  Parcel parcel;
+absl::StatusOr<Parcel> ParcelPast(SourceKey key, uint64_t position, uint64_t events,
+                                  Contents& contents) {
+  Parcel parcel = {.enough = events};
   TACHO_ASSIGN_OR_RETURN(const auto sealed,
-                         contents.catalog.ChunksPast(row.key, position, kMaxParcelChunks));
+                         contents.catalog.ChunksPast(key, position, kMaxParcelChunks));
   for (const ChunkRow& chunk : sealed) {
     if (!parcel.Add(contents.files.at(chunk.file)->file, chunk.info)) return parcel;
   }
   for (const UnsealedLog& log : contents.logs) {
-    const auto share = log.shares.find(row.key);
+    const auto share = log.shares.find(key);
     if (share == log.shares.end()) continue;
     const std::vector<ChunkInfo>& chunks = share->second.chunks;
     for (auto next = std::ranges::upper_bound(chunks, position, {}, &ChunkInfo::through);
@@ -64,28 +76,30 @@ absl::StatusOr<Parcel> ParcelPast(const SourceRow& row, Contents& contents) {
   return parcel;
 }
 
-// A skip must be durable before any later event is sent, or a restart would misplace the cursor.
-absl::Status SkipTo(uint64_t position, const Interval& interval, absl::string_view reason,
-                    SourceRow& row, Contents& contents) {
-  ShippingCursor& cursor = row.cursor;
+// Commit it before any later event is sent, or a restart would misplace the cursor.
+void SkipTo(uint64_t position, const Interval& interval, absl::string_view reason,
+            ShippingCursor& cursor) {
   RecordLoss(cursor.gaps, interval, position - cursor.position, reason);
   cursor.skipped += position - cursor.position;
   cursor.position = position;
-  return contents.Commit({.sources = {row}});
 }
 
-absl::StatusOr<Parcel> NextParcel(SourceRow& row, Contents& contents) {
-  TACHO_ASSIGN_OR_RETURN(Parcel parcel, ParcelPast(row, contents));
+absl::StatusOr<Parcel> NextParcel(Receiver receiver, uint64_t events, SourceRow& row,
+                                  Contents& contents) {
+  ShippingCursor& cursor = row.cursors[receiver];
+  TACHO_ASSIGN_OR_RETURN(Parcel parcel, ParcelPast(row.key, cursor.position, events, contents));
   const uint64_t next =
       parcel.chunks.empty() ? row.accepted : parcel.chunks.front().info.first_position();
-  if (next > row.cursor.position) {
-    const std::optional<Interval> aged_out = row.cursor.aged_out;
-    TACHO_RETURN_IF_ERROR(SkipTo(next, aged_out.value_or(SpanOf(contents.StatsOf(row))),
-                                 aged_out ? kAgedOutUnsent : kDamagedUnsent, row, contents));
+  if (next > cursor.position) {
+    const LossReasons& reasons = kLossReasons[receiver];
+    SkipTo(next, cursor.aged_out.value_or(SpanOf(contents.StatsOf(row))),
+           cursor.aged_out ? reasons.aged_out : reasons.damaged, cursor);
+    TACHO_RETURN_IF_ERROR(contents.Commit({.sources = {row}}));
   }
   const auto source = contents.active.find(row.key);
   if (source != contents.active.end() && !parcel.chunks.empty()) {
-    source->second.offered = std::max(source->second.offered, parcel.chunks.back().info.through);
+    uint64_t& offered = source->second.offered[receiver];
+    offered = std::max(offered, parcel.chunks.back().info.through);
   }
   return parcel;
 }
@@ -103,13 +117,28 @@ absl::Status KeepWholeChunks(Parcel& parcel, ChunkFileReader& files) {
   return absl::OkStatus();
 }
 
-// The sealed chunks take the positions just before the log's, so what is gone already comes first.
-absl::Status GivePositions(SourceRow& row, Contents& contents) {
-  TACHO_ASSIGN_OR_RETURN(const Parcel in_logs, ParcelPast(row, contents));
-  uint64_t through =
-      in_logs.chunks.empty() ? row.accepted : in_logs.chunks.front().info.first_position();
+// Sealed chunks that no other receiver waits for take the positions just before those that have
+// theirs for good, so what is gone already comes first.
+absl::Status GivePositions(Receiver receiver, SourceRow& row, Contents& contents) {
+  std::optional<uint64_t> awaited_from;
+  for (const ShippingCursor& other : row.cursors) {
+    if (other.in_use()) awaited_from = std::min(other.position, awaited_from.value_or(UINT64_MAX));
+  }
+  uint64_t through = awaited_from.value_or(row.accepted);
+  for (const UnsealedLog& log : contents.logs) {
+    const auto share = log.shares.find(row.key);
+    if (share == log.shares.end()) continue;
+    through = std::min(through, share->second.chunks.front().first_position());
+  }
   CatalogChange change;
-  TACHO_ASSIGN_OR_RETURN(change.positioned_chunks, contents.catalog.ChunksTouching(row.key, {}));
+  TACHO_ASSIGN_OR_RETURN(const auto sealed, contents.catalog.ChunksTouching(row.key, {}));
+  for (const ChunkRow& chunk : sealed) {
+    if (awaited_from && chunk.info.through > *awaited_from) {
+      through = std::min(through, chunk.info.first_position());
+    } else {
+      change.positioned_chunks.push_back(chunk);
+    }
+  }
   // The last to be sent comes first here. Thread names are sent before all else.
   std::ranges::sort(change.positioned_chunks, std::greater(), [](const ChunkRow& chunk) {
     return std::tuple(chunk.info.chunk_class != ChunkClass::kTimeless, chunk.file,
@@ -119,20 +148,24 @@ absl::Status GivePositions(SourceRow& row, Contents& contents) {
     chunk.info.through = through;
     through -= chunk.info.events;
   }
-  row.cursor.secret = RandomSourceId();
+  row.cursors[receiver].secret = RandomSourceId();
   change.sources.push_back(row);
   TACHO_RETURN_IF_ERROR(contents.Commit(change));
   if (const auto source = contents.active.find(row.key); source != contents.active.end()) {
-    source->second.offered = 0;
+    source->second.offered[receiver] = 0;
   }
   return absl::OkStatus();
 }
 
-ShippingQueue::Label LabelOf(const SourceRow& row, const Contents& contents) {
-  ShippingQueue::Label label = {
-      .source = row.source, .secret = row.cursor.secret, .known = row.cursor.position > 0};
+ShippingQueue::Label LabelOf(Receiver receiver, const SourceRow& row, const Contents& contents) {
+  const ShippingCursor& cursor = row.cursors[receiver];
+  ShippingQueue::Label label = {.source = row.source,
+                                .secret = cursor.secret,
+                                .known = cursor.position > 0,
+                                .position = cursor.position,
+                                .skipped = cursor.skipped};
   *label.source.mutable_stats() = contents.StatsOf(row);
-  label.source.mutable_losses()->MergeFrom(row.cursor.gaps.losses());
+  label.source.mutable_losses()->MergeFrom(cursor.gaps.losses());
   // These events never had positions, so no gap tells of them.
   for (const v1::Loss& loss : row.write_offs.losses()) {
     if (!loss.has_count()) *label.source.add_losses() = loss;
@@ -144,7 +177,7 @@ ShippingQueue::Label LabelOf(const SourceRow& row, const Contents& contents) {
 absl::Status SaveCursorSoon(SourceRow row, Contents& contents) {
   const auto source = contents.active.find(row.key);
   if (source == contents.active.end()) return contents.Commit({.sources = {std::move(row)}});
-  source->second.row.cursor = std::move(row.cursor);
+  source->second.row.cursors = std::move(row.cursors);
   source->second.changed = true;
   return absl::OkStatus();
 }
@@ -155,16 +188,17 @@ uint64_t ShippingQueue::revision() const { return contents_.revision; }
 
 absl::StatusOr<std::vector<PendingSource>> ShippingQueue::ListPending() {
   const absl::MutexLock lock(&contents_.mutex);
-  TACHO_ASSIGN_OR_RETURN(std::vector<PendingSource> pending, contents_.catalog.PendingSources());
+  TACHO_ASSIGN_OR_RETURN(std::vector<PendingSource> pending,
+                         contents_.catalog.PendingSources(receiver_));
   std::erase_if(pending,
                 [&](const PendingSource& source) { return contents_.active.contains(source.key); });
   const auto inactive = std::ssize(pending);
   for (const auto& [key, source] : contents_.active) {
     const SourceRow& row = source.row;
-    if (row.cursor.state != ShippingCursor::State::kPending) continue;
+    if (!row.cursors[receiver_].pending()) continue;
     pending.push_back({.key = key,
                        .job = row.source.job(),
-                       .backlog = row.accepted - row.cursor.position,
+                       .backlog = row.accepted - row.cursors[receiver_].position,
                        .live = !row.ended_at,
                        .last_batch = row.source.stats().last_batch()});
   }
@@ -177,8 +211,9 @@ absl::StatusOr<ShippingQueue::Label> ShippingQueue::Begin(SourceKey key) {
   const auto take = [&]() -> absl::Status {
     const absl::MutexLock lock(&contents_.mutex);
     TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
-    if (row.cursor.secret.empty()) TACHO_RETURN_IF_ERROR(GivePositions(row, contents_));
-    label = LabelOf(row, contents_);
+    if (row.cursors[receiver_].secret.empty())
+      TACHO_RETURN_IF_ERROR(GivePositions(receiver_, row, contents_));
+    label = LabelOf(receiver_, row, contents_);
     return absl::OkStatus();
   };
   TACHO_RETURN_IF_ERROR(housekeeper_.BetweenSeals(take));
@@ -188,13 +223,15 @@ absl::StatusOr<ShippingQueue::Label> ShippingQueue::Begin(SourceKey key) {
 absl::Status ShippingQueue::Acknowledge(SourceKey key, uint64_t received) {
   const absl::MutexLock lock(&contents_.mutex);
   TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
-  ShippingCursor& cursor = row.cursor;
+  ShippingCursor& cursor = row.cursors[receiver_];
   const uint64_t position = received + cursor.skipped;
   if (position == cursor.position) return absl::OkStatus();
   if (position < cursor.position) {
     // Sealing may have mixed those events with others, so they cannot be sent again.
     const uint64_t acknowledged = std::exchange(cursor.position, position);
-    return SkipTo(acknowledged, SpanOf(contents_.StatsOf(row)), kLostByReceiver, row, contents_);
+    SkipTo(acknowledged, SpanOf(contents_.StatsOf(row)), kLossReasons[receiver_].lost_by_receiver,
+           cursor);
+    return contents_.Commit({.sources = {std::move(row)}});
   }
   cursor.position = std::min(position, row.accepted);
   if (cursor.position == row.accepted) cursor.aged_out = std::nullopt;
@@ -204,18 +241,17 @@ absl::Status ShippingQueue::Acknowledge(SourceKey key, uint64_t received) {
   return contents_.Commit({.sources = {std::move(row)}});
 }
 
-absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(SourceKey key, EventVisitor visit) {
+absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(
+    SourceKey key, uint64_t events, absl::FunctionRef<absl::Status(const Slice&)> visit) {
   Label label;
   Parcel parcel;
-  uint64_t position = 0;
   uint64_t accepted = 0;
   // A seal that is under way may be trading the positions that we are about to take.
   const auto take = [&]() -> absl::Status {
     const absl::MutexLock lock(&contents_.mutex);
     TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
-    TACHO_ASSIGN_OR_RETURN(parcel, NextParcel(row, contents_));
-    label = LabelOf(row, contents_);
-    position = row.cursor.position;
+    TACHO_ASSIGN_OR_RETURN(parcel, NextParcel(receiver_, events, row, contents_));
+    label = LabelOf(receiver_, row, contents_);
     accepted = row.accepted;
     return absl::OkStatus();
   };
@@ -234,14 +270,18 @@ absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(SourceKey key, EventVis
     TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
     const Interval span =
         first.chunk_class == ChunkClass::kTimeless ? SpanOf(label.source.stats()) : first.span;
-    TACHO_RETURN_IF_ERROR(SkipTo(first.through, span, kDamagedUnsent, row, contents_));
-    return LabelOf(row, contents_);
+    SkipTo(first.through, span, kLossReasons[receiver_].damaged, row.cursors[receiver_]);
+    TACHO_RETURN_IF_ERROR(contents_.Commit({.sources = {row}}));
+    return LabelOf(receiver_, row, contents_);
   }
-  size_t passed = position - first.first_position();
+  uint64_t next = first.first_position();
   TACHO_RETURN_IF_ERROR(MergeRuns({&parcel.chunks, 1}, {}, files, [&](const MergedEvents& merged) {
-    const size_t pass = std::min(passed, merged.events.size());
-    passed -= pass;
-    return pass == merged.events.size() ? absl::OkStatus() : visit(merged.events.subspan(pass));
+    const uint64_t from = std::exchange(next, next + merged.events.size());
+    if (next <= label.position) return absl::OkStatus();
+    const size_t pass = std::max(from, label.position) - from;
+    return visit({.position = from + pass,
+                  .events = merged.events.subspan(pass),
+                  .ties = merged.ties.subspan(pass)});
   }));
   label.caught_up = parcel.chunks.back().info.through == accepted;
   return label;
@@ -254,14 +294,14 @@ absl::Status ShippingQueue::Settle(SourceKey key, const Label& label) {
       row.source.stats().last_batch() != label.source.stats().last_batch()) {
     return absl::OkStatus();
   }
-  row.cursor.state = ShippingCursor::State::kSettled;
+  row.cursors[receiver_].state = ShippingCursor::State::kSettled;
   return SaveCursorSoon(std::move(row), contents_);
 }
 
 absl::Status ShippingQueue::GiveUp(SourceKey key) {
   const absl::MutexLock lock(&contents_.mutex);
   TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
-  row.cursor.state = ShippingCursor::State::kGivenUp;
+  row.cursors[receiver_].state = ShippingCursor::State::kGivenUp;
   // A seal may drop its positions from now on, so this must not be forgotten.
   return contents_.Commit({.sources = {std::move(row)}});
 }

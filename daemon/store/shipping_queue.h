@@ -1,4 +1,4 @@
-// The store as a queue, for sending each source's events to one receiver exactly once.
+// The store as a queue, for sending each source's events to a receiver exactly once.
 //
 // A source's events have positions, counted from 0 as they are accepted, and a chunk holds a range
 // of them. Once an event has been read from here it keeps its position until it is known to be
@@ -31,10 +31,20 @@ class ShippingQueue {
     bool known = false;
     // No events come after those that have been read.
     bool caught_up = false;
+    // Of the first event that is not acknowledged, and how many before it were lost unsent.
+    uint64_t position = 0;
+    uint64_t skipped = 0;
   };
 
-  ShippingQueue(Contents& contents, Housekeeper& housekeeper)
-      : contents_(contents), housekeeper_(housekeeper) {}
+  // Events whose positions follow each other. `ties` has each one's Place::tie.
+  struct Slice {
+    uint64_t position = 0;
+    Events events;
+    std::span<const uint32_t> ties;
+  };
+
+  ShippingQueue(Receiver receiver, Contents& contents, Housekeeper& housekeeper)
+      : receiver_(receiver), contents_(contents), housekeeper_(housekeeper) {}
 
   // While it stays the same, there is nothing new.
   [[nodiscard]] uint64_t revision() const;
@@ -48,9 +58,10 @@ class ShippingQueue {
   // The receiver durably has this many events of the source, and no more are on their way.
   absl::Status Acknowledge(SourceKey key, uint64_t received);
 
-  // Visits the next events after those acknowledged: some tens of thousands at most, a few thousand
-  // at a time. The label is of the same moment.
-  absl::StatusOr<Label> Read(SourceKey key, EventVisitor visit);
+  // Visits the next events after those acknowledged, a few thousand at a time: `events` of them or
+  // a chunk more, at most. The label is of the same moment.
+  absl::StatusOr<Label> Read(SourceKey key, uint64_t events,
+                             absl::FunctionRef<absl::Status(const Slice&)> visit);
 
   // The receiver has all of an ended source. It stays pending if it has changed since `label`.
   absl::Status Settle(SourceKey key, const Label& label);
@@ -59,6 +70,7 @@ class ShippingQueue {
   absl::Status GiveUp(SourceKey key);
 
  private:
+  const Receiver receiver_;
   Contents& contents_;
   Housekeeper& housekeeper_;
 };

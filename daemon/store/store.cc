@@ -26,7 +26,8 @@ class DiskStore final : public Store {
         contents_(std::move(contents)),
         housekeeper_(options_, *folder_, *contents_),
         live_sources_(*contents_, housekeeper_, *options_.clock),
-        shipping_queue_(*contents_, housekeeper_) {}
+        shipping_queues_{ShippingQueue(kCentralDaemon, *contents_, housekeeper_),
+                         ShippingQueue(kClickHouse, *contents_, housekeeper_)} {}
 
   absl::StatusOr<std::unique_ptr<SourceWriter>> Open(v1::Source source,
                                                      absl::string_view secret) override {
@@ -82,7 +83,7 @@ class DiskStore final : public Store {
     return row.accepted;
   }
 
-  ShippingQueue& shipping_queue() override { return shipping_queue_; }
+  ShippingQueue& shipping_queue(Receiver receiver) override { return shipping_queues_[receiver]; }
 
   absl::Status Maintain() override { return housekeeper_.Maintain(); }
 
@@ -137,7 +138,7 @@ class DiskStore final : public Store {
   const std::unique_ptr<Contents> contents_;
   Housekeeper housekeeper_;
   LiveSources live_sources_;
-  ShippingQueue shipping_queue_;
+  ByReceiver<ShippingQueue> shipping_queues_;
 };
 
 }  // namespace

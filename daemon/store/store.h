@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "daemon/store/receiver.h"
 #include "tacho/v1/source.pb.h"
 #include "trace/model/sink.h"
 #include "trace/model/snapshot.h"
@@ -27,8 +28,8 @@ struct StoreOptions {
   // Live data that no pin holds goes, oldest first, past either.
   uint64_t max_live_bytes = uint64_t{10} << 30;
   Nanos max_live_age = std::chrono::hours(7 * 24);
-  // Someone empties the shipping queue, so a source stays listed until it has been shipped.
-  bool shipped = false;
+  // Someone empties that shipping queue, so a source stays listed until it has been shipped.
+  ByReceiver<bool> shipped = {};
   // Borrowed. Null gives the real ones.
   FileSystem* file_system = nullptr;
   const Clock* clock = nullptr;
@@ -86,7 +87,7 @@ class Store : public Sink {
   [[nodiscard]] virtual absl::StatusOr<uint64_t> CountAcceptedEvents(
       absl::string_view id) const = 0;
 
-  virtual ShippingQueue& shipping_queue() = 0;
+  virtual ShippingQueue& shipping_queue(Receiver receiver) = 0;
 
   // Seals the log into chunks and applies retention now. The store also does so by itself.
   virtual absl::Status Maintain() = 0;

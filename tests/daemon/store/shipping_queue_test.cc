@@ -12,11 +12,11 @@ class ShippingQueueTest : public StoreFixture {
   static constexpr SourceKey kKey = 1;
 
   void SetUp() override {
-    options_.shipped = true;
+    options_.shipped[kCentralDaemon] = true;
     Reopen();
   }
 
-  ShippingQueue& queue() { return store_->shipping_queue(); }
+  ShippingQueue& queue() { return store_->shipping_queue(kCentralDaemon); }
 
   void OpenWriter() {
     ASSERT_OK_AND_ASSIGN(writer_, produced_ == 0 ? store_->Open(SourceOf("job", kId), "secret")
@@ -51,14 +51,31 @@ class ShippingQueueTest : public StoreFixture {
   absl::Status Ship(size_t limit = SIZE_MAX) {
     TACHO_RETURN_IF_ERROR(queue().Begin(kKey).status());
     TACHO_RETURN_IF_ERROR(queue().Acknowledge(kKey, received_.size()));
-    TACHO_ASSIGN_OR_RETURN(label_, queue().Read(kKey, [&](Events events) {
-      for (const Event& event : events.first(std::min(limit, events.size()))) {
+    const auto keep = [&](const ShippingQueue::Slice& slice) {
+      for (const Event& event : slice.events.first(std::min(limit, slice.events.size()))) {
         received_.push_back(event.id);
         --limit;
       }
       return absl::OkStatus();
-    }));
+    };
+    TACHO_ASSIGN_OR_RETURN(label_, queue().Read(kKey, 1 << 15, keep));
     return absl::OkStatus();
+  }
+
+  // This receiver files events under their positions, and expects a repeat to be the same event.
+  void ShipByPosition(uint64_t events, bool acknowledge) {
+    ShippingQueue& second = store_->shipping_queue(kClickHouse);
+    ASSERT_OK(second.Begin(kKey).status());
+    ASSERT_OK(second.Acknowledge(kKey, acknowledged_));
+    const auto keep = [&](const ShippingQueue::Slice& slice) {
+      uint64_t position = slice.position;
+      for (const Event& event : slice.events) {
+        EXPECT_EQ(by_position_.emplace(position++, event.id).first->second, event.id);
+      }
+      if (acknowledge) acknowledged_ = position;
+      return absl::OkStatus();
+    };
+    ASSERT_OK(second.Read(kKey, events, keep).status());
   }
 
   std::vector<uint64_t> ShipAll() {
@@ -75,6 +92,8 @@ class ShippingQueueTest : public StoreFixture {
   int crashes_ = 0;
   std::vector<uint64_t> received_;
   ShippingQueue::Label label_;
+  std::map<uint64_t, uint64_t> by_position_;
+  uint64_t acknowledged_ = 0;
 };
 
 TEST_F(ShippingQueueTest, EachEventArrivesOnceWhateverSealsCrashesAndCutsComeBetween) {
@@ -96,6 +115,64 @@ TEST_F(ShippingQueueTest, EachEventArrivesOnceWhateverSealsCrashesAndCutsComeBet
   }
   EXPECT_EQ(ShipAll(), Numbers(0, produced_));
   EXPECT_EQ(label_.source.losses_size(), 0);
+}
+
+class TwoReceiversTest : public ShippingQueueTest, public testing::WithParamInterface<int> {};
+
+TEST_P(TwoReceiversTest, EachGetsEveryEventOnceWhicheverBeginsFirstOrLags) {
+  std::mt19937_64 random(GetParam());
+  const int first_begins = GetParam() % 2 == 0 ? 0 : 60;
+  const int second_begins = 60 - first_begins;
+  OpenWriter();
+  Produce(3);
+  for (int step = 0; step < 200; ++step) {
+    const uint64_t choice = random() % 24;
+    if (choice < 9) {
+      Produce(1 + random() % 40);
+    } else if (choice < 14) {
+      ASSERT_OK(step >= first_begins ? Ship(random() % 120) : absl::OkStatus());
+    } else if (choice < 19) {
+      if (step >= second_begins) ShipByPosition(1 + random() % 120, choice < 17);
+    } else if (choice < 23) {
+      ASSERT_OK(store_->Maintain());
+    } else {
+      Crash();
+      OpenWriter();
+    }
+  }
+  EXPECT_EQ(ShipAll(), Numbers(0, produced_));
+  ShipByPosition(produced_ * 100, true);
+  std::vector<uint64_t> ids;
+  for (const auto& [position, id] : by_position_) ids.push_back(id);
+  std::ranges::sort(ids);
+  EXPECT_EQ(ids, Numbers(0, produced_));
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, TwoReceiversTest, testing::Range(0, 4));
+
+TEST_F(ShippingQueueTest, ASourceIsPendingForEachReceiverApart) {
+  ASSERT_OK(ImportEvents(*store_, "job", "file", NumberedKernels(0, 10)));
+  ShipAll();
+  ASSERT_OK(queue().Settle(kKey, label_));
+  EXPECT_EQ(store_->shipping_queue(kClickHouse).ListPending()->at(0).backlog, 10);
+  ShipByPosition(10, true);
+  ShipByPosition(10, true);
+  Crash();
+  ShippingQueue& second = store_->shipping_queue(kClickHouse);
+  EXPECT_EQ(second.ListPending()->at(0).backlog, 0);
+  ASSERT_OK(second.Settle(kKey, *second.Begin(kKey)));
+  EXPECT_THAT(*second.ListPending(), testing::IsEmpty());
+}
+
+TEST_F(ShippingQueueTest, SealingStillJoinsSmallBatchesThatOnlyOneReceiverHas) {
+  OpenWriter();
+  Produce(1);
+  ShipByPosition(1, false);
+  for (int i = 0; i < 50; ++i) Produce(1);
+  ShipAll();
+  const uint64_t in_log = FirstSource(*store_, "job")->stats().stored_bytes();
+  ASSERT_OK(store_->Maintain());
+  EXPECT_LT(FirstSource(*store_, "job")->stats().stored_bytes(), in_log / 5);
 }
 
 TEST_F(ShippingQueueTest, OnlyWhatAgedOutUnsentIsALoss) {
