@@ -14,9 +14,11 @@ absl::StatusOr<TraceFile> TraceFile::Create(const std::string& path) {
   trace.path_ = path;
   if (path.ends_with(".json.gz")) {
     trace.format_ = v1::TRACE_FORMAT_JSON_GZIP;
+  } else if (path.ends_with(".pftrace")) {
+    trace.format_ = v1::TRACE_FORMAT_PERFETTO;
   } else if (!path.ends_with(".json") && path != "-" && !path.starts_with("/dev/")) {
     return absl::InvalidArgumentError(
-        absl::StrCat(path, ": the name must end in .json or .json.gz"));
+        absl::StrCat(path, ": the name must end in .json, .json.gz or .pftrace"));
   }
   TACHO_ASSIGN_OR_RETURN(trace.file_, OutputFile::Create(path));
   return trace;

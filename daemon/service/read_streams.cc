@@ -5,6 +5,7 @@
 #include "daemon/service/rpc.h"
 #include "google/protobuf/reflection.h"
 #include "trace/export/chrome_export.h"
+#include "trace/export/perfetto_export.h"
 #include "trace/model/status.h"
 #include "trace/model/wire.h"
 
@@ -23,9 +24,10 @@ absl::Status StreamTrace(const Timeline& timeline, v1::TraceFormat format,
   };
   std::optional<GzipWriter> gzip;
   if (format == v1::TRACE_FORMAT_JSON_GZIP) gzip.emplace(send_bytes);
+  const auto write = format == v1::TRACE_FORMAT_PERFETTO ? ExportPerfetto : ExportChromeJson;
   TACHO_ASSIGN_OR_RETURN(
       v1::Verification verification,
-      ExportChromeJson(
+      write(
           timeline, scratch,
           [&](absl::string_view bytes) { return gzip ? gzip->Write(bytes) : send_bytes(bytes); },
           [&](double share) { response.set_progress(share); }));

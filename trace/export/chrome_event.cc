@@ -118,6 +118,8 @@ void ChromeEventWriter::WriteEvent(const Event& event, const Form& form, std::st
   const size_t place_begin = out.size();
   out.append(thread.ids[shape.timeless() ? 0 : thread.lanes.Place(event)]);
   if (shape.timed) {
+    if (shape.phase == Phase::kMetadata)
+      last_metadata_ = std::max(event.start, last_metadata_.value_or(base_));
     out.append(R"(,"ts":)");
     AppendMicroseconds(Nanos(SaturatingAdd(ToNs(event.start), -ToNs(base_))), out);
   }
@@ -158,18 +160,22 @@ void ChromeEventWriter::HoldArrowEnd(const Event& event, absl::string_view place
                   event.id + layout_.flow_id_offset, "}");
 }
 
-void ChromeEventWriter::Finish(int64_t& sort_index) {
+void ChromeEventWriter::Finish() {
   out_.append(held_flows_);
+  std::string time;
+  if (last_metadata_) {
+    time = R"(,"ts":)";
+    AppendMicroseconds(Nanos(SaturatingAdd(ToNs(*last_metadata_), -ToNs(base_))), time);
+  }
   for (const TrackLabel& label : layout_.labels) {
-    const auto write = [&](absl::string_view name, absl::string_view args) {
-      absl::StrAppend(&out_, ",\n", R"({"ph":"M","cat":"tacho","name":")", name, "\"",
-                      IdMember("pid", label.pid), IdMember("tid", label.tid), R"(,"args":{)", args,
-                      "}}");
+    const auto write = [&](absl::string_view key, absl::string_view value) {
+      absl::StrAppend(&out_, ",\n", R"({"ph":"M","cat":"tacho","name":")",
+                      label.tid.empty() ? "process_" : "thread_", key, "\"",
+                      IdMember("pid", label.pid), IdMember("tid", label.tid), time, R"(,"args":{")",
+                      key, "\":", value, "}}");
     };
-    write(label.tid.empty() ? "process_name" : "thread_name",
-          absl::StrCat(R"("name":)", JsonString(label.name)));
-    if (label.tid.empty())
-      write("process_sort_index", absl::StrCat(R"("sort_index":)", sort_index++));
+    if (!label.name.empty()) write("name", JsonString(label.name));
+    if (label.sort_index) write("sort_index", absl::StrCat(*label.sort_index));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -18,8 +19,8 @@ class ChromeEventWriter {
   // Timeless events in any order, then the others as they are read.
   void Write(Events events);
 
-  // Writes what was held back, and the layout's labels. `sort_index` counts processes over sources.
-  void Finish(int64_t& sort_index);
+  // Writes what was held back, and the layout's labels.
+  void Finish();
 
  private:
   // What all events of one shape on one track have in common.
@@ -51,6 +52,8 @@ class ChromeEventWriter {
   // Flows wait for the slices of their own instant, since they bind to those.
   std::string held_flows_;
   TraceTime held_at_;
+  // Perfetto applies metadata in order of time, so labels must not precede the source's own.
+  std::optional<TraceTime> last_metadata_;
 };
 
 }  // namespace tacho

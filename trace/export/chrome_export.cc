@@ -56,7 +56,6 @@ absl::Status WriteEvents(const Timeline& timeline, const TrackLayout& layout, By
     return status;
   };
   uint64_t written = 0;
-  int64_t sort_index = 0;
   for (const SourceLayout& source : layout.sources) {
     ChromeEventWriter writer(source, layout.base, text);
     const auto write = [&](Events events) {
@@ -72,7 +71,7 @@ absl::Status WriteEvents(const Timeline& timeline, const TrackLayout& layout, By
     };
     TACHO_RETURN_IF_ERROR(timeline.ScanTimeless(*source.source, write));
     TACHO_RETURN_IF_ERROR(timeline.ScanSelected(*source.source, write));
-    writer.Finish(sort_index);
+    writer.Finish();
   }
   return flush();
 }

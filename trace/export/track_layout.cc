@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "trace/model/args.h"
 
 namespace tacho {
 namespace {
@@ -37,8 +38,8 @@ std::vector<const CountedThread*> InViewingOrder(const SourceTracks& tracks) {
   std::ranges::sort(threads, {}, [](const CountedThread* counted) {
     const SourceTracks::Thread& t = counted->second;
     const bool is_named = t.pid.find_first_not_of("0123456789") != std::string::npos;
-    return std::tuple(is_named, t.device, t.pid.size(), absl::string_view(t.pid), t.tid.size(),
-                      absl::string_view(t.tid));
+    return std::tuple(is_named, t.device, t.pid.size(), absl::string_view(t.pid), t.stream,
+                      t.tid.size(), absl::string_view(t.tid));
   });
   return threads;
 }
@@ -57,6 +58,13 @@ std::string ProcessLabel(const TimelineSource& source, const SourceTracks& track
     return absl::StrCat(label, " ", named->second);
   const bool use_name = !source.record->has_file() && source.rank && !source.record->name().empty();
   return absl::StrCat(label, " ", use_name ? source.record->name() : thread.pid);
+}
+
+std::string ThreadLabel(const SourceTracks::Thread& thread) {
+  if (!thread.name.empty()) return thread.name;
+  if (thread.stream) return absl::StrCat("stream ", *thread.stream);
+  if (thread.tid.empty()) return "events";
+  return CanonicalInteger(thread.tid) ? absl::StrCat("thread ", thread.tid) : thread.tid;
 }
 
 // Keeps `ts` as it was in the files where they share a base, and small enough for a double to hold
@@ -91,8 +99,11 @@ class LayoutMaker {
   SourceLayout LayOut(const TimelineSource& source, const SourceTracks& tracks) {
     SourceLayout layout{.source = &source, .flow_id_offset = sources_++ << kFlowIdBits};
     const bool is_live = !source.record->has_file();
+    // A file that is exported alone keeps its own names and order in JSON.
+    const bool labels = is_merged_ || is_live;
     absl::flat_hash_map<std::string, std::string> new_pids;
     std::set<std::string> labelled;
+    int32_t thread_order = 0;
     for (const CountedThread* counted : InViewingOrder(tracks)) {
       const SourceTracks::Thread& thread = counted->second;
       const auto [pid, is_new] = new_pids.try_emplace(thread.pid);
@@ -101,20 +112,28 @@ class LayoutMaker {
         layout.pids[pid->second] = thread.pid;
       }
       SourceLayout::Thread& placed = layout.threads[counted->first];
-      placed = {.pid = pid->second, .tids = {thread.tid}};
+      placed = {.pid = pid->second,
+                .tids = {thread.tid},
+                .name = ThreadLabel(thread),
+                .order = thread_order++};
+      // A process is named after its first thread that has events, if it has one.
       const bool has_events = thread.lanes > 0 || thread.device || is_live;
-      if ((is_merged_ || is_live) && has_events && labelled.insert(placed.pid).second) {
-        layout.labels.push_back({.pid = placed.pid, .name = ProcessLabel(source, tracks, thread)});
-      }
-      std::string name = thread.name;
-      if (name.empty()) name = thread.stream ? absl::StrCat("stream ", *thread.stream) : thread.tid;
-      if (is_live && thread.stream && thread.name.empty()) {
-        layout.labels.push_back({.pid = placed.pid, .tid = thread.tid, .name = name});
-      }
+      const bool is_first = has_events && labelled.insert(placed.pid).second;
+      SourceLayout::Process& process = layout.processes[placed.pid];
+      if (is_new || is_first)
+        process = {.name = ProcessLabel(source, tracks, thread), .order = process_order_++};
+      if (labels && is_first)
+        layout.labels.push_back(
+            {.pid = placed.pid, .name = process.name, .sort_index = process.order});
+      const auto label_thread = [&](const std::string& tid, std::string name) {
+        layout.labels.push_back({.pid = placed.pid, .tid = tid, .name = std::move(name)});
+        if (labels) layout.labels.back().sort_index = placed.order;
+      };
+      if (labels && thread.lanes > 0 && !thread.tid.empty())
+        label_thread(thread.tid, thread.stream && thread.name.empty() ? placed.name : "");
       for (size_t lane = 1; lane < thread.lanes; ++lane) {
-        layout.labels.push_back({.pid = placed.pid,
-                                 .tid = placed.tids.emplace_back(fresh_.Next()),
-                                 .name = absl::StrCat(name, " (overlap ", lane, ")")});
+        label_thread(placed.tids.emplace_back(fresh_.Next()),
+                     absl::StrCat(placed.name, " (overlap ", lane, ")"));
       }
     }
     return layout;
@@ -130,6 +149,7 @@ class LayoutMaker {
   FreshIds fresh_;
   absl::flat_hash_set<std::string> taken_pids_;
   uint64_t sources_ = 0;
+  int32_t process_order_ = 0;
 };
 
 }  // namespace

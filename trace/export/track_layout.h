@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,14 @@
 
 namespace tacho {
 
-// A metadata event that the export adds.
+// The metadata events that a JSON export adds for one process or thread.
 struct TrackLabel {
   std::string pid;
   // Empty for a process.
   std::string tid;
+  // Empty to keep the source's own.
   std::string name;
+  std::optional<int32_t> sort_index;
 };
 
 struct SourceLayout {
@@ -24,15 +27,26 @@ struct SourceLayout {
     // In the export: the pid, and a tid for each lane. The first tid is the thread's own.
     std::string pid;
     std::vector<std::string> tids;
+    std::string name;
+    // Where a viewer should list it: host threads, then streams by device and number.
+    int32_t order = 0;
+  };
+
+  struct Process {
+    // Such as "rank 3 device 0".
+    std::string name;
+    // Among those of all sources.
+    int32_t order = 0;
   };
 
   const TimelineSource* source = nullptr;
   // The source's pid for each of the export's.
   std::map<std::string, std::string> pids;
+  // By the export's pid.
+  absl::flat_hash_map<std::string, Process> processes;
   // By Track::thread_key.
   absl::flat_hash_map<uint64_t, Thread> threads;
   uint64_t flow_id_offset = 0;
-  // In the order in which a viewer should list them.
   std::vector<TrackLabel> labels;
 };
 

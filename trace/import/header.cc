@@ -34,6 +34,11 @@ std::string DescribeNonJson(absl::string_view text) {
   }
   const auto is_binary = [](char c) { return c >= 0 && c < ' ' && !IsJsonSpace(c) && c != '\x1b'; };
   if (std::ranges::any_of(start, is_binary)) {
+    // The tag of a Perfetto trace's first packet is a line feed.
+    if (start[0] == '\n') {
+      return "it looks like a Perfetto trace (.pftrace), which tacho writes but does not read; "
+             "give the files that it was made from, or an export as .json or .json.gz";
+    }
     return "it is binary data, not JSON; export the trace as Chrome JSON";
   }
   absl::string_view first_line = text.substr(PastSpace(text, 0), 40);

@@ -17,7 +17,8 @@ Action DefineTrace(CLI::App& command) {
   command.description("Write one merged trace, and print its verdict");
   flags->target.Define(command);
   command
-      .add_option("-o,--output", flags->output, "Ends in .json or .json.gz; - is standard output")
+      .add_option("-o,--output", flags->output,
+                  "Ends in .pftrace, .json or .json.gz; - is standard output")
       ->required()
       ->type_name("FILE");
   command.footer(

@@ -57,7 +57,7 @@ TEST(ChromeExport, ACrossedSliceAndItsFlowMoveToAnExtraTrack) {
           R"({"ph":"X","name":"a","pid":100,"tid":1,"ts":0,"dur":10})",
           R"({"ph":"X","name":"b","pid":100,"tid":10000000,"ts":5,"dur":10})",
           R"({"ph":"f","name":"f","pid":100,"tid":10000000,"ts":5,"id":0})",
-          R"j({"ph":"M","cat":"tacho","name":"thread_name","pid":100,"tid":10000000,"args":{"name":"1 (overlap 1)"}})j"));
+          R"j({"ph":"M","cat":"tacho","name":"thread_name","pid":100,"tid":10000000,"args":{"name":"thread 1 (overlap 1)"}})j"));
 }
 
 TEST(ChromeExport, ALiveLaunchGetsAnArrowToItsKernel) {
