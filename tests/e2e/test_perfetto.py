@@ -26,7 +26,8 @@ def export(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["recordings/ddp-slow-rank", "cases/crossed-annotations.json",
-                                  "cases/clock-two-seconds-ahead", "nvidia-2-ranks"])
+                                  "cases/clock-two-seconds-ahead", "nvidia-2-ranks",
+                                  "flex-single-job.json.gz"])
 def test_it_holds_the_slices_of_the_json_in_a_quarter_of_its_size(name, tmp_path):
     target = DATA / name if "/" in name else real_trace(name)
     as_json, as_perfetto = tmp_path / "t.json", tmp_path / "t.pftrace"

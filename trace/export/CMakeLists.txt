@@ -4,7 +4,7 @@ tacho_library(tacho_export
           perfetto_args.cc perfetto_event.cc perfetto_export.cc perfetto_packets.cc
           perfetto_tracks.cc
   PUBLIC tacho_verify
-  PRIVATE PkgConfig::isal)
+  PRIVATE PkgConfig::isal ZLIB::ZLIB)
 target_include_directories(tacho_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 # One translation unit: a second would read all the headers again.
 set_target_properties(tacho_export PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

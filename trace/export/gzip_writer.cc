@@ -14,11 +14,10 @@ struct GzipWriter::State {
   std::array<char, 256 << 10> output;
 };
 
-GzipWriter::GzipWriter(ByteWriter out, Wrapper wrapper)
-    : out_(out), state_(std::make_unique<State>()) {
+GzipWriter::GzipWriter(ByteWriter out) : out_(out), state_(std::make_unique<State>()) {
   isal_zstream& stream = state_->stream;
   isal_deflate_init(&stream);
-  stream.gzip_flag = wrapper == Wrapper::kGzip ? IGZIP_GZIP : IGZIP_ZLIB;
+  stream.gzip_flag = IGZIP_GZIP;
   stream.level = 2;
   stream.level_buf = state_->workspace.data();
   stream.level_buf_size = state_->workspace.size();

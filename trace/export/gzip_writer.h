@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
 #include "absl/functional/function_ref.h"
@@ -15,10 +14,7 @@ using ByteWriter = absl::FunctionRef<absl::Status(absl::string_view)>;
 // Compresses into one gzip member, and passes it on in pieces. Borrows what `out` refers to.
 class GzipWriter {
  public:
-  // zlib puts the same data between another header and trailer.
-  enum class Wrapper : uint8_t { kGzip, kZlib };
-
-  explicit GzipWriter(ByteWriter out, Wrapper wrapper = Wrapper::kGzip);
+  explicit GzipWriter(ByteWriter out);
   ~GzipWriter();
 
   absl::Status Write(absl::string_view bytes);
