@@ -82,6 +82,30 @@ void DefineSettings(CLI::App& app, DaemonConfig& config) {
       ->capture_default_str();
 }
 
+// As with dynolog, a folder in Kineto's variable takes the place of the abstract socket.
+void DefinePyTorchSettings(CLI::App& app, kineto::RegistryOptions& pytorch) {
+  pytorch.folder = EnvironmentVariable(kineto::kSocketDirVariable);
+  pytorch.abstract_socket = pytorch.folder.empty();
+  app.add_option("--pytorch-dir", pytorch.folder,
+                 "Folder shared with PyTorch jobs; '' for none. Default: KINETO_IPC_SOCKET_DIR, "
+                 "else pytorch in the runtime folder")
+      ->type_name("DIR");
+  app.add_option("--dynolog-socket", pytorch.abstract_socket,
+                 "Also serve PyTorch on dynolog's abstract socket. Default: true, unless "
+                 "KINETO_IPC_SOCKET_DIR is set")
+      ->type_name("BOOL");
+}
+
+void SettlePyTorchFolder(const CLI::App& app, ServerOptions& server) {
+  std::string& folder = server.pytorch->folder;
+  // An absolute path stays as it is spelled, since jobs must spell it alike.
+  if (folder.empty() && app.count("--pytorch-dir") == 0) {
+    folder = absolute(server.runtime_dir / "pytorch").lexically_normal();
+  } else if (!folder.empty() && !folder.starts_with('/')) {
+    folder = std::filesystem::absolute(folder).lexically_normal();
+  }
+}
+
 void DefineNetworkSettings(CLI::App& app, DaemonConfig& config, std::string& access_file) {
   ServerOptions& server = config.server;
   app.add_option("--listen", server.listen, "Serve the API here too: unix:PATH or HOST:PORT")
@@ -176,6 +200,7 @@ absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv
   app.add_flag("--check-config", config.check_config, "Check the settings and exit");
   app.add_flag("--check-store", config.check_store, "Read the whole store, report damage and exit");
   DefineSettings(app, config);
+  DefinePyTorchSettings(app, config.server.pytorch.emplace());
   DefineNetworkSettings(app, config, access_file);
   DefineForwardSettings(app, config.server.forward);
   app.footer(
@@ -203,6 +228,7 @@ absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv
   if (config.server.runtime_dir.empty() || config.server.store.directory.empty()) {
     return absl::InvalidArgumentError("--data-dir and --runtime-dir cannot be empty");
   }
+  SettlePyTorchFolder(app, config.server);
   return config;
 }
 

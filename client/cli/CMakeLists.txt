@@ -4,5 +4,6 @@ tacho_program(tacho
           terminal.cc trace_file.cc verdict_text.cc benchmark_text.cc xla_text.cc ${commands}
   PRIVATE tacho_client tacho_service tacho_export CLI11::CLI11 simdjson::simdjson spdlog::spdlog)
 target_sources(tacho PRIVATE child_process.cc process_check.cc recorder_setup.cc)
+target_sources(tacho PRIVATE pytorch_capture.cc pytorch_setup.cc)
 target_link_libraries(tacho PRIVATE tacho_recorder)
 set_target_properties(tacho PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

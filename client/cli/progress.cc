@@ -19,6 +19,11 @@ Progress::~Progress() {
   if (thread_.joinable()) thread_.join();
 }
 
+void Progress::SetLabel(std::string label) {
+  const absl::MutexLock lock(&mutex_);
+  label_ = std::move(label);
+}
+
 void Progress::Draw() {
   constexpr size_t kCells = 30;
   constexpr const char* kClearLine = "\r\033[K";
@@ -30,6 +35,7 @@ void Progress::Draw() {
       bar = absl::StrFormat(" [%-*s] %3.0f%%", static_cast<int>(kCells),
                             std::string(static_cast<size_t>(share * kCells), '#'), share * 100);
     }
+    const absl::MutexLock lock(&mutex_);
     std::cerr << absl::StrFormat("%s%s%s %.1f s", kClearLine, label_, bar,
                                  absl::ToDoubleSeconds(absl::Now() - started));
   } while (!done_.WaitForNotificationWithTimeout(absl::Milliseconds(100)));

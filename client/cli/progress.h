@@ -4,6 +4,7 @@
 #include <string>
 #include <thread>
 
+#include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 
 namespace tacho::cli {
@@ -17,11 +18,13 @@ class Progress {
 
   // From 0 to 1. Safe on any thread.
   void Set(double share) { share_ = share; }
+  void SetLabel(std::string label);
 
  private:
   void Draw();
 
-  std::string label_;
+  absl::Mutex mutex_;
+  std::string label_ ABSL_GUARDED_BY(mutex_);
   std::atomic<double> share_ = -1;
   absl::Notification done_;
   std::thread thread_;

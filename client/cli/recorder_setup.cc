@@ -56,7 +56,7 @@ std::string LevelName(v1::Level level) {
   return absl::AsciiStrToLower(absl::StripPrefix(v1::Level_Name(level), "LEVEL_"));
 }
 
-void PrintCaptureJson(const v1::CaptureResponse& capture,
+void PrintCaptureJson(const google::protobuf::Message& capture,
                       const std::optional<v1::Verification>& verification) {
   std::vector<JsonMember> members = MessageMembers(capture);
   members.push_back({.key = "verification",

@@ -26,7 +26,7 @@ v1::Level LevelNamed(const std::string& name);
 std::string LevelName(v1::Level level);
 
 // Session::Print for a capture, with the verdict on its trace if one was written.
-void PrintCaptureJson(const v1::CaptureResponse& capture,
+void PrintCaptureJson(const google::protobuf::Message& capture,
                       const std::optional<v1::Verification>& verification);
 
 }  // namespace tacho::cli

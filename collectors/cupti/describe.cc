@@ -262,6 +262,9 @@ std::string ExplainLevel(const ring::Tick& tick) {
     case ring::Cause::kTakenOver:
       return "another profiler took over CUPTI, which has one user at a time; restart the process "
              "without it to record again";
+    case ring::Cause::kHandedOver:
+      return "it gave way to a PyTorch capture, since CUPTI has one user at a time; `tacho level` "
+             "turns it on again";
     case ring::Cause::kNoCupti:
       return "no libcupti.so.13 or libcupti.so.12 was found; install CUPTI where the program runs, "
              "or name it in TACHO_CUPTI_LIBRARY";

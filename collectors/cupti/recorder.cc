@@ -195,11 +195,21 @@ std::vector<Refusal> Recorder::Refusals() {
 
 std::vector<Answer> Recorder::Flush(absl::string_view job, std::optional<ring::Level> level,
                                     absl::Time deadline) {
+  return AskEach([&](const v1::Source& source) { return source.job() == job; }, level, deadline);
+}
+
+std::vector<Answer> Recorder::HandOver(const std::set<std::string>& sources, absl::Time deadline) {
+  return AskEach([&](const v1::Source& source) { return sources.contains(source.id()); },
+                 ring::kHandOver, deadline);
+}
+
+std::vector<Answer> Recorder::AskEach(absl::FunctionRef<bool(const v1::Source&)> is_meant,
+                                      std::optional<ring::Level> level, absl::Time deadline) {
   const absl::Time handshake_deadline = std::min(deadline, absl::Now() + kHandshakePatience);
   std::vector<std::pair<std::shared_ptr<Session>, uint32_t>> tickets;
   for (const auto& session : Sessions()) {
     const std::optional<ProcessState> state = session->State(handshake_deadline);
-    if (state && state->source.job() == job) tickets.emplace_back(session, session->Ask(level));
+    if (state && is_meant(state->source)) tickets.emplace_back(session, session->Ask(level));
   }
   std::vector<Answer> answers;
   for (const auto& [session, ticket] : tickets) {

@@ -7,6 +7,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -62,6 +63,8 @@ class Recorder {
   // durable. A process that connected before the call is counted, even if it has already ended.
   std::vector<Answer> Flush(absl::string_view job, std::optional<ring::Level> level,
                             absl::Time deadline);
+  // The same for the processes with these source ids, which switch off and let go of CUPTI.
+  std::vector<Answer> HandOver(const std::set<std::string>& sources, absl::Time deadline);
 
  private:
   struct Served {
@@ -78,6 +81,8 @@ class Recorder {
   void NoteRefusal(const ucred& peer, absl::string_view reason)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::vector<std::shared_ptr<Session>> Sessions();
+  std::vector<Answer> AskEach(absl::FunctionRef<bool(const v1::Source&)> is_meant,
+                              std::optional<ring::Level> level, absl::Time deadline);
 
   const RecorderOptions options_;
   const std::string boot_id_;

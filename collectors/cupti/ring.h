@@ -41,6 +41,8 @@ inline constexpr uint32_t kNone = ~uint32_t{0};
 
 enum class Level : uint8_t { kOff, kGraphs, kKernels, kFull };
 inline constexpr std::array<const char*, 4> kLevelNames = {"off", "graphs", "kernels", "full"};
+// Asked for in place of a level: switch off, and leave CUPTI to a profiler that is about to start.
+inline constexpr auto kHandOver = static_cast<Level>(0x80);
 
 // Why a process is at its level.
 enum class Cause : uint8_t {
@@ -52,6 +54,7 @@ enum class Cause : uint8_t {
   kNoCupti,
   kUnknownCupti,
   kCuptiError,
+  kHandedOver,
 };
 
 // Followed by "KEY=VALUE" strings, each ending in a zero byte: kProgramKey, and those of the
@@ -86,7 +89,7 @@ struct Header {
   std::atomic<uint64_t> stored = 0;
   // A futex. Raised to ask for a flush, which a Tick then answers.
   std::atomic<uint32_t> request = 0;
-  // A Level to change to at the next request, or kNone.
+  // A Level to change to at the next request, kHandOver or kNone.
   std::atomic<uint32_t> wanted_level = kNone;
 };
 

@@ -6,6 +6,8 @@
 
 #include "daemon/service/capture.h"
 #include "daemon/service/catalog_view.h"
+#include "daemon/service/pytorch_capture.h"
+#include "daemon/service/pytorch_view.h"
 #include "daemon/service/read_streams.h"
 #include "daemon/service/recorder_view.h"
 #include "daemon/service/rpc.h"
@@ -90,6 +92,7 @@ v1::GetStatusResponse ProfilerService::Status(const JobFilter& visible) const {
   status.set_max_live_bytes(options_.max_live_bytes);
   status.set_max_live_age_ns(options_.max_live_age.count());
   for (const auto& describe : collectors_) *status.add_collectors() = describe();
+  if (pytorch_ != nullptr) DescribePyTorch(*pytorch_, recorder_, visible, status);
   return status;
 }
 
@@ -190,10 +193,16 @@ grpc::Status ProfilerService::Capture(grpc::ServerContext* context,
 }
 
 grpc::Status ProfilerService::CapturePyTorch(grpc::ServerContext* context,
-                                             const v1::CapturePyTorchRequest* /*request*/,
-                                             grpc::ServerWriter<v1::PyTorchCapture>* /*stream*/) {
-  return Guarded(*context, Role::kAdmin, std::nullopt, [&](const Gate::Caller&) {
-    return absl::NotFoundError("this daemon does not serve PyTorch");
+                                             const v1::CapturePyTorchRequest* request,
+                                             grpc::ServerWriter<v1::PyTorchCapture>* stream) {
+  return Guarded(*context, Role::kAdmin, std::nullopt, [&](const Gate::Caller& caller) {
+    if (pytorch_ == nullptr) return absl::NotFoundError("this daemon does not serve PyTorch");
+    return tacho::CapturePyTorch(
+        store_, *pytorch_, recorder_, *request,
+        {.caller = caller.name(),
+         .check = [&](const std::string& job) { return caller.Check(job); },
+         .cancelled = [&] { return context->IsCancelled(); },
+         .send = [&](const v1::PyTorchCapture& capture) { return Send(*stream, capture); }});
   });
 }
 

@@ -15,6 +15,9 @@ namespace tacho {
 namespace cupti {
 class Recorder;
 }
+namespace kineto {
+class Registry;
+}
 
 // Borrows the store, the gate and the history, which it reads in place of the store if there is
 // one.
@@ -28,6 +31,7 @@ class ProfilerService final : public v1::Profiler::Service {
 
   // Call it before serving. Without one, there are no processes to list or to steer.
   void SetRecorder(cupti::Recorder& recorder);
+  void SetPyTorch(kineto::Registry& registry) { pytorch_ = &registry; }
 
   [[nodiscard]] v1::GetStatusResponse Status(const JobFilter& visible) const;
 
@@ -79,6 +83,7 @@ class ProfilerService final : public v1::Profiler::Service {
   StoreOptions options_;
   TraceTime started_;
   cupti::Recorder* recorder_ = nullptr;
+  kineto::Registry* pytorch_ = nullptr;
   std::vector<std::function<v1::CollectorStatus()>> collectors_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "client/address.h"
 #include "collectors/cupti/recorder.h"
+#include "collectors/kineto/registry.h"
 #include "daemon/service/collector_service.h"
 #include "daemon/service/incident_pins.h"
 #include "daemon/service/listener.h"
@@ -63,6 +64,7 @@ struct Server::Parts {
   LiveSink live;
   std::unique_ptr<DevicePollers> pollers;
   std::unique_ptr<cupti::Recorder> recorder;
+  std::optional<kineto::Registry> pytorch;
   Gate gate;
   CollectorService collector;
   CollectorService publish_only;
@@ -157,6 +159,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   std::unique_ptr<Server> server(new Server(std::make_unique<Parts>(std::move(store), options)));
   Parts& parts = *server->parts_;
   if (!options.runtime_dir.empty()) TACHO_RETURN_IF_ERROR(parts.StartLocalSockets(options));
+  if (options.pytorch) parts.profiler.SetPyTorch(parts.pytorch.emplace(*options.pytorch));
   if (options.pollers) parts.StartPollers(*options.pollers);
   if (store_options.shipped[kCentralDaemon]) {
     parts.forwarder = Forwarder::Start(options.forward, *parts.store);

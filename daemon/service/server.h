@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "collectors/device_pollers.h"
+#include "collectors/kineto/options.h"
 #include "daemon/fleet/forwarder.h"
 #include "daemon/service/access.h"
 #include "daemon/service/history.h"
@@ -32,6 +33,8 @@ struct ServerOptions {
   std::filesystem::path runtime_dir;
   // Absent: the host's devices are not polled. The server sets the host and the callback.
   std::optional<DevicePollerOptions> pollers;
+  // Absent: PyTorch processes cannot register.
+  std::optional<kineto::RegistryOptions> pytorch;
   // Added to every live source.
   std::map<std::string, std::string> labels;
 

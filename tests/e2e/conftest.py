@@ -14,10 +14,10 @@ def start_daemon():
         Path(root).chmod(0o755)
         daemons = []
 
-        def start(*flags, env=None):
+        def start(*flags, **options):
             folder = Path(root) / str(len(daemons))
             folder.mkdir()
-            daemons.append(Daemon(folder, *flags, env=env))
+            daemons.append(Daemon(folder, *flags, **options))
             return daemons[-1].start()
 
         yield start

@@ -21,7 +21,8 @@ SANITIZED = "TACHO_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_te
 sys.path.insert(0, str(BUILD / "python"))
 
 # No test may reach a daemon, or read a setting, of the machine that it runs on.
-ENV = {name: value for name, value in os.environ.items() if not name.startswith("TACHO_")}
+ENV = {name: value for name, value in os.environ.items()
+       if not name.startswith(("TACHO_", "KINETO_"))}
 ENV["TACHO_RUNTIME_DIR"] = "/nonexistent"
 
 
@@ -66,16 +67,19 @@ def findings(answer):
 class Daemon:
     """A tachod whose store and sockets are in `folder`."""
 
-    def __init__(self, folder, *flags, env=None):
+    def __init__(self, folder, *flags, env=None, before=()):
         self.data_dir = folder / "data"
         self.runtime_dir = folder / "run"
         self.log = folder / "tachod.log"
         self.address = f"unix:{self.runtime_dir}/api.sock"
-        self.command = [BUILD / "bin" / "tachod", "--data-dir", self.data_dir,
+        self.command = [*before, BUILD / "bin" / "tachod", "--data-dir", self.data_dir,
                         "--runtime-dir", self.runtime_dir, *map(str, flags)]
         # The devices of the machine that runs the tests stay out of them.
         for flag in {"--nvml-library", "--sysfs-root"} - set(flags):
             self.command += [flag, ""]
+        # So do its PyTorch jobs, which would find this daemon at dynolog's socket.
+        if "--dynolog-socket" not in flags:
+            self.command += ["--dynolog-socket", "false"]
         self.env = ENV | (env or {})
         self.process = None
 

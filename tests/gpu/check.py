@@ -153,8 +153,8 @@ def main():
         rig.compile("sm_90" if options.compile_only else "native")
         if options.compile_only:
             return 0
-        daemon = subprocess.Popen([rig.bin / "tachod", "--data-dir", rig.folder / "data"],
-                                  env=rig.env)
+        daemon = subprocess.Popen([rig.bin / "tachod", "--data-dir", rig.folder / "data",
+                                   "--dynolog-socket", "false"], env=rig.env)
         try:
             while not (rig.folder / "api.sock").exists() and daemon.poll() is None:
                 time.sleep(0.05)

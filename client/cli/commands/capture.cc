@@ -4,6 +4,7 @@
 #include "client/cli/command.h"
 #include "client/cli/inputs.h"
 #include "client/cli/progress.h"
+#include "client/cli/pytorch_capture.h"
 #include "client/cli/recorder_setup.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
@@ -22,6 +23,7 @@ struct CaptureFlags {
   std::string wait;
   std::string last;
   std::string output;
+  PyTorchFlags pytorch;
 };
 
 absl::StatusOr<v1::CaptureRequest> CaptureRequestOf(const CaptureFlags& flags) {
@@ -82,7 +84,39 @@ void PrintCapture(const v1::CaptureResponse& capture) {
   }
 }
 
+absl::StatusOr<int> RunPyTorchCapture(Session& session, const CaptureFlags& flags) {
+  TACHO_ASSIGN_OR_RETURN(const auto request, flags.pytorch.Request(flags.job, flags.wait));
+  std::optional<TraceFile> file;
+  if (!flags.output.empty()) {
+    TACHO_ASSIGN_OR_RETURN(file, TraceFile::Create(flags.output));
+  }
+  TACHO_ASSIGN_OR_RETURN(const v1::PyTorchCapture capture,
+                         CapturePyTorchWithProgress(session.daemon(), request));
+  // First, so that the job's name is known even if writing fails.
+  const bool prints_text = flags.output != "-" && !session.json();
+  if (prints_text) PrintPyTorchCapture(capture);
+  std::optional<v1::Verification> verification;
+  if (capture.has_job()) {
+    v1::Target target;
+    target.set_job(capture.job());
+    TACHO_ASSIGN_OR_RETURN(verification, file ? file->Fetch(session.daemon(), target)
+                                              : session.daemon().Verify(target));
+  }
+  if (flags.output != "-" && session.json()) PrintCaptureJson(capture, verification);
+  if (!verification) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("no process gave a trace",
+                     prints_text ? "" : "; for one, " + capture.processes(0).problem()));
+  }
+  if (prints_text) {
+    std::cout << "\n";
+    PrintVerification(*verification, /*in_full=*/false);
+  }
+  return kExitDone;
+}
+
 absl::StatusOr<int> RunCapture(Session& session, const CaptureFlags& flags) {
+  if (flags.pytorch.is_chosen()) return RunPyTorchCapture(session, flags);
   TACHO_ASSIGN_OR_RETURN(const v1::CaptureRequest request, CaptureRequestOf(flags));
   std::optional<TraceFile> file;
   if (!flags.output.empty()) {
@@ -126,9 +160,11 @@ Action DefineCapture(CLI::App& command) {
       ->excludes(last);
   command.add_option("-o,--output", flags->output, "Also write the window's trace")
       ->type_name("FILE");
-  command.footer(
-      "Examples:\n  tacho capture --last 30s -o slow-step.json.gz\n  tacho capture run-17 --for "
-      "5s");
+  flags->pytorch.Define(command)->excludes(last);
+  command.footer(R"(Examples:
+  tacho capture --last 30s -o slow-step.json.gz
+  tacho capture run-17 --for 5s
+  tacho capture run-17 --pytorch --for 2s --shapes -o operators.pftrace)");
   return [flags](Session& session) { return RunCapture(session, *flags); };
 }
 

@@ -64,6 +64,16 @@ void CheckProcesses(const std::vector<pid_t>& named, const v1::ListProcessesResp
   }
 }
 
+void CheckPyTorch(const Client& daemon, v1::Diagnosis& diagnosis) {
+  const v1::GetStatusResponse status = daemon.GetStatus().value_or(v1::GetStatusResponse());
+  for (const v1::PyTorchProcess& process : status.pytorch_processes()) {
+    AddItem(diagnosis, process.name(), !process.has_problem(),
+            process.has_problem()
+                ? process.problem()
+                : "registered for `tacho capture --pytorch`, job " + process.job());
+  }
+}
+
 void PrintDiagnosis(const v1::Diagnosis& diagnosis) {
   for (const v1::Diagnosis::Item& item : diagnosis.items()) {
     std::cout << (item.ok() ? Styled("ok      ", Style::kGood) : Styled("problem ", Style::kBad))
@@ -89,6 +99,7 @@ Action DefineDoctor(CLI::App& command) {
             listed.ok() ? session.address() : WhyNoDaemon(session.address()));
     if (listed.ok()) AddPathItem(diagnosis, "runtime folder", FindRecorderFolder(session, *listed));
     CheckProcesses(*pids, listed.value_or(v1::ListProcessesResponse()), diagnosis);
+    if (listed.ok() && pids->empty()) CheckPyTorch(session.daemon(), diagnosis);
     session.Print(diagnosis, [&] { PrintDiagnosis(diagnosis); });
     return listed.ok() ? kExitDone : kExitNoDaemon;
   };

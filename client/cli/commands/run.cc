@@ -8,6 +8,7 @@
 #include "client/cli/child_process.h"
 #include "client/cli/command.h"
 #include "client/cli/inputs.h"
+#include "client/cli/pytorch_setup.h"
 #include "client/cli/recorder_setup.h"
 #include "client/cli/terminal.h"
 #include "client/cli/trace_file.h"
@@ -29,6 +30,7 @@ struct RunFlags {
   std::string job;
   std::string level;
   std::string output;
+  bool pytorch = false;
   std::vector<std::string> command;
 };
 
@@ -155,8 +157,20 @@ class RecordedRun {
     settings_.push_back("TACHO_JOB=" + job_);
     settings_.push_back("TACHO_RUNTIME_DIR=" + daemon_.runtime_dir.string());
     if (!flags_.level.empty()) settings_.push_back("TACHO_LEVEL=" + flags_.level);
+    PreparePyTorch();
     started_ = SystemClock().Now();
     return absl::OkStatus();
+  }
+
+  // The folders are set in any case, since the command may set KINETO_USE_DAEMON itself.
+  void PreparePyTorch() {
+    const auto settings = pytorch_.Prepare(*daemon_.client, job_);
+    if (settings.ok()) {
+      settings_.insert(settings_.end(), settings->begin(), settings->end());
+      if (flags_.pytorch) settings_.emplace_back("KINETO_USE_DAEMON=1");
+    } else if (flags_.pytorch) {
+      Remark(absl::StrCat("PyTorch cannot be captured: ", settings.status().message()));
+    }
   }
 
   absl::Status Report() {
@@ -198,6 +212,7 @@ class RecordedRun {
   RunDaemon daemon_;
   std::set<std::string> earlier_sources_;
   bool injected_ = false;
+  PyTorchSetup pytorch_;
   std::vector<std::string> settings_;
   TraceTime started_;
 };
@@ -214,6 +229,7 @@ Action DefineRun(CLI::App& command) {
       ->type_name("LEVEL");
   command.add_option("-o,--output", flags->output, "Write its trace when it ends")
       ->type_name("FILE");
+  command.add_flag("--pytorch", flags->pytorch, "Let `tacho capture --pytorch` reach it");
   const CLI::Option* words =
       command.add_option("COMMAND", flags->command, "After --")->required()->type_name("");
   command.positionals_at_end();

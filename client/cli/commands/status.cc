@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "client/cli/command.h"
+#include "client/cli/pytorch_capture.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
 #include "trace/model/text.h"
@@ -29,6 +30,7 @@ void PrintStatus(const v1::GetStatusResponse& status, const std::string& address
         {collector.name(), collector.active() ? "active" : "inactive", collector.detail()});
   }
   collectors.PrintAsSection();
+  PrintPyTorchProcesses(status);
 }
 
 }  // namespace

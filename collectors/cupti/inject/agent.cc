@@ -149,6 +149,10 @@ void Agent::Answer(uint32_t request) {
   Settle();
   if (level < ring::kLevelNames.size() && exiting_ == 0) {
     ChangeLevel(static_cast<ring::Level>(level), ring::Cause::kAsked);
+  } else if (level == static_cast<uint32_t>(ring::kHandOver) && exiting_ == 0) {
+    ChangeLevel(ring::Level::kOff, ring::Cause::kHandedOver);
+    Settle();
+    tracer_.Detach();
   }
   answered_ = request;
   Report();

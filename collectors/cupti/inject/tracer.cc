@@ -122,6 +122,12 @@ void Tracer::Flush(FlushOptions options) {
       std::max(proven_until_, std::min<int64_t>(state_.complete_until, signs.last_time));
 }
 
+void Tracer::Detach() {
+  if (waiting_for_buffer()) Flush({.force = true});
+  if (attached_ && !yielded_) cupti_.disable(CUPTI_ACTIVITY_KIND_DEVICE);
+  attached_ = false;
+}
+
 void Tracer::Yield(CUptiResult error) {
   yielded_ = true;
   receiver_.Stop();

@@ -27,6 +27,8 @@ class Tracer {
   // CUPTI is not loaded until the first level other than kOff. Does nothing after a takeover.
   void SetLevel(ring::Level level, ring::Cause cause);
   void Flush(FlushOptions options);
+  // At kOff: takes its buffers back, and makes no call of CUPTI until the next other level.
+  void Detach();
 
   // Its level, cause, complete_until and CUPTI's version and error.
   [[nodiscard]] const ring::Tick& state() const { return state_; }

@@ -52,6 +52,14 @@ replacements:
       - {<<: *pod, fieldPaths: ['spec.volumes.[name=^tacho-run$|\$]']}
   - source:
       name: tacho-parts
+      fieldPath: spec.volumes.[name=tacho-pytorch]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-pytorch$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-pytorch$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.volumes.[name=^tacho-pytorch$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.volumes.[name=^tacho-pytorch$|\$]']}
+  - source:
+      name: tacho-parts
       fieldPath: spec.volumes.[name=tacho-store]
     targets:
       - {<<: *apps, fieldPaths: ['spec.template.spec.volumes.[name=^tacho-store$|\$]']}
@@ -76,6 +84,14 @@ replacements:
       - {<<: *pod, fieldPaths: ['spec.containers.*.volumeMounts.[name=^tacho-run$|\$]']}
   - source:
       name: tacho-parts
+      fieldPath: spec.containers.0.volumeMounts.[name=tacho-pytorch]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.volumeMounts.[name=^tacho-pytorch$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.volumeMounts.[name=^tacho-pytorch$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.volumeMounts.[name=^tacho-pytorch$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.volumeMounts.[name=^tacho-pytorch$|\$]']}
+  - source:
+      name: tacho-parts
       fieldPath: spec.containers.0.env.[name=CUDA_INJECTION64_PATH]
     targets:
       - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.env.[name=^CUDA_INJECTION64_PATH$|\$]']}
@@ -90,6 +106,22 @@ replacements:
       - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.env.[name=^NVTX_INJECTION64_PATH$|\$]']}
       - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.env.[name=^NVTX_INJECTION64_PATH$|\$]']}
       - {<<: *pod, fieldPaths: ['spec.containers.*.env.[name=^NVTX_INJECTION64_PATH$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.containers.0.env.[name=KINETO_IPC_SOCKET_DIR]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.env.[name=^KINETO_IPC_SOCKET_DIR$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.env.[name=^KINETO_IPC_SOCKET_DIR$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.env.[name=^KINETO_IPC_SOCKET_DIR$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.env.[name=^KINETO_IPC_SOCKET_DIR$|\$]']}
+  - source:
+      name: tacho-parts
+      fieldPath: spec.containers.0.env.[name=KINETO_ONDEMAND_TRACE_DIR]
+    targets:
+      - {<<: *apps, fieldPaths: ['spec.template.spec.containers.*.env.[name=^KINETO_ONDEMAND_TRACE_DIR$|\$]']}
+      - {<<: *job, fieldPaths: ['spec.template.spec.containers.*.env.[name=^KINETO_ONDEMAND_TRACE_DIR$|\$]']}
+      - {<<: *cron, fieldPaths: ['spec.jobTemplate.spec.template.spec.containers.*.env.[name=^KINETO_ONDEMAND_TRACE_DIR$|\$]']}
+      - {<<: *pod, fieldPaths: ['spec.containers.*.env.[name=^KINETO_ONDEMAND_TRACE_DIR$|\$]']}
   - source:
       name: tacho-parts
       fieldPath: spec.containers.0.env.[name=POD_NAME]

@@ -32,6 +32,7 @@ spec:
       args:
         - --health=0.0.0.0:7441
         - --metrics=0.0.0.0:7442
+        - --pytorch-dir=/run/tacho-pytorch
         - --label=pod=$(POD_NAME)
         - --label=namespace=$(POD_NAMESPACE)
         - --label=node=$(NODE_NAME)
@@ -46,6 +47,7 @@ spec:
       livenessProbe: {grpc: {port: 7441}, periodSeconds: 20, timeoutSeconds: 5}
       volumeMounts:
         - {name: tacho-run, mountPath: /run/tacho}
+        - {name: tacho-pytorch, mountPath: /run/tacho-pytorch}
         - {name: tacho-store, mountPath: /var/lib/tacho}
         - {name: tacho-config, mountPath: /etc/tacho, readOnly: true}
       # Equal requests and limits keep a Guaranteed pod in its class.
@@ -60,14 +62,19 @@ spec:
       env:
         - {name: CUDA_INJECTION64_PATH, value: /run/tacho/libtacho_cupti.so}
         - {name: NVTX_INJECTION64_PATH, value: /run/tacho/libtacho_cupti.so}
+        # These do nothing until the workload sets KINETO_USE_DAEMON=1.
+        - {name: KINETO_IPC_SOCKET_DIR, value: /run/tacho-pytorch}
+        - {name: KINETO_ONDEMAND_TRACE_DIR, value: /run/tacho-pytorch}
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
       volumeMounts:
         - {name: tacho-run, mountPath: /run/tacho, readOnly: true}
+        - {name: tacho-pytorch, mountPath: /run/tacho-pytorch}
 
   # No sizeLimit: passing one evicts the whole pod. max_bytes bounds the store.
   volumes:
     - {name: tacho-run, emptyDir: {}}
+    - {name: tacho-pytorch, emptyDir: {}}
     - {name: tacho-store, emptyDir: {}}
     - name: tacho-config
       projected:

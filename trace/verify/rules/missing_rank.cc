@@ -2,7 +2,10 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "trace/merge/ranks.h"
+#include "trace/model/text.h"
+#include "trace/verify/missing_processes.h"
 #include "trace/verify/rules.h"
 
 namespace tacho {
@@ -10,7 +13,25 @@ namespace {
 
 class MissingRankRule final : public Rule {
  private:
+  // Returns how many processes were asked for a trace and gave none.
+  int64_t ReportFailedProcesses(const Timeline& timeline) {
+    std::set<std::pair<absl::string_view, absl::string_view>> lists;
+    int64_t count = 0;
+    for (const TimelineSource& each : timeline.job_sources()) {
+      const auto list = each.record->labels().find(kMissingProcessesLabel);
+      if (list == each.record->labels().end()) continue;
+      if (!lists.emplace(each.record->host(), list->second).second) continue;
+      for (const absl::string_view line : absl::StrSplit(list->second, '\n', absl::SkipEmpty())) {
+        ++count;
+        Report(Severity::kWarning, nullptr, 1,
+               [&] { return Evidence{.detail = Abridge(line, 400)}; });
+      }
+    }
+    return count;
+  }
+
   void JudgeTimeline(const Timeline& timeline) override {
+    const int64_t failed = timeline.target().ranks().empty() ? ReportFailedProcesses(timeline) : 0;
     int32_t world = 0;
     bool ranks_left_out = false;
     std::set<int32_t> present;
@@ -33,8 +54,9 @@ class MissingRankRule final : public Rule {
     std::erase_if(present, [&](int32_t rank) {
       return rank >= world || (!asked.empty() && std::ranges::find(asked, rank) == asked.end());
     });
-    if (std::ssize(present) == world) return;
-    Report(by_choice ? Severity::kNote : Severity::kWarning, nullptr, world - present.size(), [&] {
+    const int64_t absent = world - std::ssize(present) - failed;
+    if (absent <= 0) return;
+    Report(by_choice ? Severity::kNote : Severity::kWarning, nullptr, absent, [&] {
       return Evidence{.detail = absl::StrCat("of ", world, ", the target has ",
                                              present.empty() ? "none" : DescribeRanks(present))};
     });

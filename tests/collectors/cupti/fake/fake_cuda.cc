@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -134,6 +135,26 @@ void ReuseDescriptors(int milliseconds) {
   }
 }
 
+// One poll, as in collectors/kineto/protocol.h, from a socket that stays open.
+void PollAsPyTorch(int /*unused*/) {
+  const char* folder = getenv("KINETO_IPC_SOCKET_DIR");
+  if (folder == nullptr) abort();
+  sockaddr_un own = {.sun_family = AF_UNIX};
+  sockaddr_un daemon = own;
+  (std::string(folder) + "/client").copy(own.sun_path, sizeof own.sun_path - 1);
+  (std::string(folder) + "/dynolog").copy(daemon.sun_path, sizeof daemon.sun_path - 1);
+  const struct {
+    uint64_t size = 24;
+    std::array<char, 32> type = {"req"};
+    std::array<int32_t, 6> payload = {2, 2, 0, 0, getpid(), getppid()};
+  } poll;
+  const int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
+  if (fd < 0 || bind(fd, reinterpret_cast<sockaddr*>(&own), sizeof own) != 0 ||
+      sendto(fd, &poll, sizeof poll, 0, reinterpret_cast<sockaddr*>(&daemon), sizeof daemon) < 0) {
+    abort();
+  }
+}
+
 void Say(uint64_t number) { std::cout << number << '\n' << std::flush; }
 
 void TakeSteps(std::istream& words);
@@ -163,6 +184,7 @@ const std::map<std::string, std::function<void(int)>>& Steps() {
        [](int) {
          Say(CallInjection("NVTX_INJECTION64_PATH", "InitializeInjectionNvtx2", nullptr));
        }},
+      {"poll-as-pytorch", PollAsPyTorch},
       {"fork", Fork},
       {"exec",
        [](int kernels) {

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/time/time.h"
+#include "collectors/kineto/registry.h"
+#include "collectors/kineto/trace_folder.h"
+#include "tacho/v1/pytorch.pb.h"
+
+namespace tacho::kineto {
+
+v1::PyTorchProcess DescribeClient(const Client& client);
+
+// Whatever imports torch registers, torchrun and a data loader's workers included. This tells such
+// a process from a rank that has failed.
+bool Descends(const Client& client, const Client& ancestor);
+
+// One process's part in a capture, from claiming it until its file is whole. Kineto never reports
+// a failure, so one is inferred from its polls and its file. Borrows the registry and the request,
+// which must be valid. For one thread.
+class Errand {
+ public:
+  Errand(Registry& registry, Client client, const v1::CapturePyTorchRequest& request);
+  Errand(const Errand&) = delete;
+  Errand& operator=(const Errand&) = delete;
+  // Removes the file.
+  ~Errand();
+
+  // Takes the process for this capture, or ends the errand with the reason.
+  void Claim();
+  // `start` means nothing in a request by iterations.
+  void Ask(absl::Time start);
+  // Looks at the process and its folder.
+  void Follow(absl::Time now);
+
+  void End(v1::PyTorchState state, std::string problem);
+  void EndAsHelper();
+  [[nodiscard]] bool has_begun() const { return was_tracing_ || bytes_; }
+  [[nodiscard]] bool is_written() const { return outcome_.state() == v1::PY_TORCH_STATE_WRITTEN; }
+  [[nodiscard]] bool is_under_way() const { return outcome_.state() < v1::PY_TORCH_STATE_WRITTEN; }
+
+  // As it was at the start.
+  [[nodiscard]] const Client& client() const { return client_; }
+  // Once it has been written.
+  [[nodiscard]] absl::StatusOr<Descriptor> OpenTrace() const { return folder_->OpenTrace(); }
+  v1::PyTorchOutcome& outcome() { return outcome_; }
+
+ private:
+  void AwaitPoll(const Client& present, absl::Time now);
+  void AwaitFile(const Client& present, std::optional<int64_t> bytes, absl::Time now);
+  [[nodiscard]] std::string WhyNoFile() const;
+
+  Registry& registry_;
+  Client client_;
+  const v1::CapturePyTorchRequest& request_;
+  v1::PyTorchOutcome outcome_;
+  bool claimed_ = false;
+  std::unique_ptr<TraceFolder> folder_;
+  absl::Time start_;
+  absl::Time asked_at_;
+  bool was_tracing_ = false;
+  std::optional<int64_t> bytes_;
+  absl::Time grew_at_ = absl::InfinitePast();
+};
+
+}  // namespace tacho::kineto

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+namespace tacho::kineto {
+
+// Of a job's environment: where it looks for the daemon, and where it agrees to write.
+inline constexpr const char* kSocketDirVariable = "KINETO_IPC_SOCKET_DIR";
+inline constexpr const char* kTraceDirVariable = "KINETO_ONDEMAND_TRACE_DIR";
+
+struct RegistryOptions {
+  // An absolute path, spelled as jobs will spell it (shared_folder.h). Empty for none.
+  std::string folder;
+  // Also serve dynolog's socket, of which a network namespace has one.
+  bool abstract_socket = false;
+};
+
+}  // namespace tacho::kineto

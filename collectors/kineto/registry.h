@@ -1,0 +1,106 @@
+// The daemon's side of PyTorch's on-demand profiling: what dynolog does for Kineto.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "collectors/kineto/endpoint.h"
+#include "collectors/kineto/identity.h"
+#include "collectors/kineto/options.h"
+#include "tacho/v1/pytorch.pb.h"
+
+namespace tacho::kineto {
+
+// A request to one process.
+struct Order {
+  v1::CapturePyTorchRequest request;
+  std::string log_file;
+  // Put off, on delivery, if the process could not have kept it.
+  absl::Time start;
+  std::optional<absl::Time> delivered_at;
+};
+
+// A registered process.
+struct Client {
+  // Of its socket, and so its key.
+  std::string address;
+  ucred peer = {};
+  // As in its last message.
+  Message message;
+  Identity identity;
+  // Why it cannot be captured. Empty if it can.
+  std::string problem;
+  absl::Time last_poll;
+  std::optional<absl::Duration> poll_interval;
+  // A capture has it.
+  bool claimed = false;
+  std::optional<Order> order;
+
+  [[nodiscard]] absl::Duration expected_interval() const {
+    return poll_interval.value_or(kUsualPollInterval);
+  }
+};
+
+// Answers polls on a thread of its own, and forgets processes that have ended or fallen silent. A
+// socket that cannot be had is reported, and the other is served. Safe on any thread.
+class Registry {
+ public:
+  explicit Registry(const RegistryOptions& options);
+  ~Registry();
+
+  // Empty if none is served.
+  [[nodiscard]] const std::string& folder() const { return folder_; }
+  [[nodiscard]] bool is_serving() const { return !endpoints_.empty(); }
+  // The sockets that could not be had, and what was dropped.
+  std::vector<std::string> Troubles();
+
+  std::vector<Client> Clients();
+  // None once it has ended.
+  std::optional<Client> Find(const std::string& address);
+
+  // False if another capture has it.
+  bool Claim(const std::string& address);
+  // It gets the order at its next poll that says that it is ready.
+  void Ask(const std::string& address, Order order);
+  // Withdraws the claim, and the order if that has not been delivered.
+  void Release(const std::string& address);
+
+ private:
+  struct Entry {
+    Client client;
+    const Endpoint* endpoint = nullptr;
+    std::set<int32_t> gpus;
+    bool has_polled = false;
+    absl::Duration last_gap = absl::InfiniteDuration();
+  };
+
+  void Listen(const std::string& folder);
+  void Serve();
+  void Handle(const Endpoint& endpoint, const Datagram& datagram);
+  // Null past a limit.
+  Entry* Register(const Endpoint& endpoint, const Datagram& datagram)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AnswerPoll(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AnswerContext(Entry& entry, int32_t gpu) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Expire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  std::string folder_;
+  std::vector<std::unique_ptr<Endpoint>> endpoints_;
+  std::vector<std::string> bind_failures_;
+  Descriptor stop_;
+  absl::Mutex mutex_;
+  std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);
+  uint64_t malformed_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t refused_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::thread thread_;
+};
+
+}  // namespace tacho::kineto

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "collectors/cupti/recorder.h"
+#include "collectors/kineto/registry.h"
+#include "daemon/store/store.h"
+#include "tacho/v1/pytorch.pb.h"
+
+namespace tacho {
+
+// One CapturePyTorch call, as its handler sees it.
+struct PyTorchCall {
+  // For the log.
+  std::string caller;
+  // Whether the caller may capture a job, or make one.
+  std::function<absl::Status(const std::string& job)> check;
+  std::function<bool()> cancelled;
+  std::function<absl::Status(const v1::PyTorchCapture&)> send;
+};
+
+// Asks the processes, waits for each, and imports their files. `recorder` may be null.
+absl::Status CapturePyTorch(Store& store, kineto::Registry& registry, cupti::Recorder* recorder,
+                            const v1::CapturePyTorchRequest& request, const PyTorchCall& call);
+
+}  // namespace tacho
