@@ -145,6 +145,7 @@ class EventParser::Scanner {
     marks_ = 0;
     id_ = {};
     id_number_ = 0;
+    attr_values_.clear();
     row.first_value = static_cast<uint32_t>(values_.size());
     ondemand::object object;
     if (event.get_object().get(object) != simdjson::SUCCESS) return false;
@@ -162,9 +163,15 @@ class EventParser::Scanner {
         if (id_number_ || (IsString(id_) && IdOf(id_))) Mark(id_);
       } else if (KeyIs(key, "args\"")) {
         values_.resize(row.first_value);
-        if (IsObject(TokenOf(field.value())) && !ScanArgs(field.value())) return false;
+        if (IsObject(TokenOf(field.value())) && !ScanArgs(field.value(), values_)) return false;
+      } else if (KeyIs(key, "attr\"")) {
+        attr_values_.clear();
+        if (IsObject(TokenOf(field.value())) && !ScanArgs(field.value(), attr_values_))
+          return false;
       }
     }
+    if (!attr_values_.empty())
+      values_.insert(values_.end(), attr_values_.begin(), attr_values_.end());
     return true;
   }
 
@@ -175,15 +182,22 @@ class EventParser::Scanner {
     return *time;
   }
 
-  bool ScanArgs(ondemand::value& args) {
+  bool ScanArgs(ondemand::value& args, std::vector<int64_t>& values) {
     ondemand::object object;
     if (args.get_object().get(object) != simdjson::SUCCESS) return false;
     for (auto member : object) {
       if (member.error() != simdjson::SUCCESS) return false;
       const absl::string_view token = TokenOf(member.value_unsafe().value());
       if (const std::optional<int64_t> value = SlotValue(token)) {
-        values_.push_back(*value);
+        values.push_back(*value);
         Mark(token);
+      } else if (const char* key = member.value_unsafe().key().raw(); *key == 'T' || *key == 'P') {
+        // The text is padded, so any key can be read this far.
+        const std::optional<int64_t> counter = QuotedCounter({key, sizeof("Power")}, token);
+        if (!counter) continue;
+        values.push_back(*counter);
+        const size_t opening = token[2] == 'x' ? 3 : 1;
+        Mark(token.substr(opening, token.size() - opening - 1));
       }
     }
     return true;
@@ -248,6 +262,8 @@ class EventParser::Scanner {
   size_t marks_ = 0;
   absl::string_view id_;
   std::optional<int64_t> id_number_;
+  // They follow those of `args`, whichever comes first.
+  std::vector<int64_t> attr_values_;
   std::string variant_;
   std::string compact_;
 };

@@ -79,7 +79,9 @@ void FormMaker::ReadMembers(Form& form) {
 
   absl::string_view args = ValueOf(members_, "args");
   if (!IsObject(args)) args = {};
-  absl::string_view attr;
+  // FLEX's args.
+  absl::string_view attr = ValueOf(members_, "attr");
+  if (!IsObject(attr) || !absl::StrContains(attr, "\"TS1\":")) attr = {};
   text_.clear();
   for (const Member& member : members_) {
     const auto& [key, value] = member;
@@ -91,8 +93,11 @@ void FormMaker::ReadMembers(Form& form) {
       form.track.pid = KeepText(value);
     } else if (key == "tid") {
       form.track.tid = KeepText(value);
-    } else if (key == "attr" && IsObject(value) && absl::StrContains(value, "\"TS1\":")) {
-      attr = value;
+    } else if (key == "attr") {
+      if (value.data() == attr.data()) continue;
+      // The parser takes its integers for slots, so events that differ in them look alike to it.
+      form.literal |= value.find_first_of("0123456789") != absl::string_view::npos;
+      AppendMember(member, text_);
     } else if ((key == "dur" && shape.phase != Phase::kSlice) ||
                (key == "id" && !IsFlow(shape.phase))) {
       form.literal = true;
@@ -111,12 +116,10 @@ void FormMaker::ReadArgs(absl::string_view args, absl::string_view attr, Form& f
   values_.clear();
   SplitArgs(args, text_, values_);
   if (!attr.empty()) {
-    if (text_.size() > 2) {
-      text_.back() = ',';
-    } else {
-      text_ = "{";
-    }
-    text_.append(attr.data() + 1, attr.size() - 1);
+    if (text_.size() <= 2) text_.clear();
+    const size_t seam = text_.size();
+    SplitArgs(attr, text_, values_);
+    if (seam > 0) text_.replace(seam - 1, 2, ",");
   }
   form.shape.args = Keep(text_);
   form.shape.value_count = static_cast<uint32_t>(values_.size());

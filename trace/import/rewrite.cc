@@ -60,7 +60,9 @@ std::string JoinHalves(absl::string_view begin, absl::string_view end) {
     const bool has_args = value.data() == begin_args.data() || value.data() == begin_attr.data();
     const absl::string_view more = has_args ? ValueOf(second, key) : "";
     if (IsObject(value) && IsObject(more)) {
-      AppendMember({key, JoinObjects(value, more)}, joined);
+      // FLEX's E only repeats its B, and where real files differ, B's counts fit the times.
+      const bool is_flex = key == "attr";
+      AppendMember({key, JoinObjects(is_flex ? more : value, is_flex ? value : more)}, joined);
     } else {
       AppendMember({key, value}, joined);
     }

@@ -8,7 +8,8 @@
 
 namespace tacho::import {
 
-// The B event with the members and args that only its E has. Where both have an arg, E's holds.
+// The B event with the members and args that only its E has. Where both have an arg, E's holds;
+// in FLEX's `attr`, B's.
 std::string JoinHalves(absl::string_view begin, absl::string_view end);
 
 // A B or an E as an instant that says which it was.

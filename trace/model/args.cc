@@ -4,9 +4,19 @@
 #include <charconv>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 
 namespace tacho {
 namespace {
+
+// A table, since no branch can predict whether a hexadecimal digit is a letter. 16 for no digit.
+constexpr std::array<uint8_t, 256> kDigitValues = [] {
+  std::array<uint8_t, 256> values{};
+  values.fill(16);
+  for (uint8_t i = 0; i < 16; ++i) values[i < 10 ? '0' + i : 'a' + i - 10] = i;
+  return values;
+}();
 
 // The position just past the string that opens at `quote`.
 size_t StringEnd(absl::string_view json, size_t quote) {
@@ -26,14 +36,47 @@ std::optional<int64_t> CanonicalInteger(absl::string_view text) {
   return value;
 }
 
+std::optional<int64_t> QuotedCounter(absl::string_view key, absl::string_view token) {
+  // FLEX's cycle and charge counts, which would otherwise give every event a shape of its own.
+  const bool is_counter = (key.size() > 3 && key[0] == 'T' && key[1] == 'S' && key[3] == '"' &&
+                           absl::ascii_isdigit(key[2])) ||
+                          absl::StartsWith(key, "Power\"");
+  if (!is_counter || token.size() < 3 || token.front() != '"' || token.back() != '"') {
+    return std::nullopt;
+  }
+  absl::string_view digits = token.substr(1, token.size() - 2);
+  const int base = absl::ConsumePrefix(&digits, "0x") ? 16 : 10;
+  if (digits.empty() || digits.size() > 15 || (digits[0] == '0' && digits.size() > 1)) {
+    return std::nullopt;
+  }
+  int64_t value = 0;
+  for (const char c : digits) {
+    const int digit = kDigitValues[static_cast<unsigned char>(c)];
+    if (digit >= base) return std::nullopt;
+    value = value * base + digit;
+  }
+  return value;
+}
+
 void SplitArgs(absl::string_view object, std::string& text, std::vector<int64_t>& values) {
   int depth = 0;
+  // The last string, which is the key of any string that is a member's value.
+  absl::string_view key;
   for (size_t at = 0; at < object.size();) {
     const char c = object[at];
     size_t end = at + 1;
     std::optional<int64_t> integer;
     if (c == '"') {
       end = StringEnd(object, at);
+      const absl::string_view token = object.substr(at, end - at);
+      const bool is_value = depth == 1 && text.back() == ':';
+      if (const auto counter = is_value ? QuotedCounter(key, token) : std::nullopt) {
+        text.append(absl::StartsWith(token, "\"0x") ? "\"0x" : "\"").append({kArgSlot, '"'});
+        values.push_back(*counter);
+        at = end;
+        continue;
+      }
+      key = token.substr(1);
     } else if (c == '{' || c == '[') {
       ++depth;
     } else if (c == '}' || c == ']') {
@@ -58,7 +101,10 @@ void AppendArgs(absl::string_view text, std::span<const int64_t> values, std::st
     const size_t slot = text.find(kArgSlot);
     out.append(text.data(), slot);
     std::array<char, 20> digits{};
-    out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+    const auto written = slot > 0 && text[slot - 1] == 'x'
+                             ? std::to_chars(digits.begin(), digits.end(), value, 16)
+                             : std::to_chars(digits.begin(), digits.end(), value);
+    out.append(digits.data(), written.ptr);
     text.remove_prefix(slot + 1);
   }
   out.append(text.data(), text.size());

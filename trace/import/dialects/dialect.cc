@@ -67,7 +67,7 @@ std::optional<uint32_t> EventView::SlotOf(absl::string_view key) const {
   const absl::string_view json = Json(key);
   if (!IsSlot(json)) return std::nullopt;
   return std::ranges::count_if(args_, [&](const Member& member) {
-    return member.value.data() < json.data() && IsSlot(member.value);
+    return member.value.data() < json.data() && absl::StrContains(member.value, kArgSlot);
   });
 }
 

@@ -18,6 +18,8 @@ bool ReadFlex(const EventView& event, Meaning& meaning) {
   }
   if (const std::string instance = event.Text("CollGroup"); !instance.empty()) {
     meaning.collective = {.kind = GuessCollectiveKind(instance), .instance = instance};
+  } else if (meaning.kind == Kind::kCopy && absl::StrContains(name, "[sync=")) {
+    meaning.collective = {.kind = CollectiveKind::kSendReceive};
   }
   return true;
 }

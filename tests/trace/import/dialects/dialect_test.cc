@@ -150,6 +150,21 @@ TEST(Dialects, FlexHasASourceForEachPid) {
   EXPECT_EQ(ArgsOf(imported.Named("a DmaI")), R"({"n":1,"TS1":"0x1","TS5":"5"})");
 }
 
+TEST(Dialects, FlexCountsShareAShapeAndKeepTheirSpelling) {
+  const Imported imported = Import(R"([
+    {"ph":"X","name":"k","ts":1,"dur":1,"attr":{"TS1":"0xa1","TS5":"5","n":1},"args":{"m":2}},
+    {"ph":"X","name":"k","ts":2,"dur":1,"attr":{"TS1":"0xb2","TS5":"66","n":3},"args":{"m":4}},
+    {"ph":"X","name":"k","ts":3,"dur":1,"attr":{"TS1":"0x0c","TS5":"7","n":5},"args":{"m":6}},
+    {"ph":"X","name":"other","ts":4,"dur":1,"attr":{"n":1}},
+    {"ph":"X","name":"other","ts":5,"dur":1,"attr":{"n":2}}])");
+  const Events events = imported.events();
+  EXPECT_EQ(events[0].shape, events[1].shape);
+  EXPECT_EQ(ArgsOf(events[0]), R"({"m":2,"TS1":"0xa1","TS5":"5","n":1})");
+  EXPECT_EQ(ArgsOf(events[1]), R"({"m":4,"TS1":"0xb2","TS5":"66","n":3})");
+  EXPECT_EQ(ArgsOf(events[2]), R"({"m":6,"TS1":"0x0c","TS5":"7","n":5})");
+  EXPECT_EQ(events[4].shape->extra, R"("attr":{"n":2})");
+}
+
 TEST(Dialects, XlaNamesItsHostInTheFileName) {
   const auto file = TestData("recordings/jax-sharded/vm.trace.json.gz");
   const v1::Source source = Import(ReadFile(file), {.name = file.string()}).sources[0];
