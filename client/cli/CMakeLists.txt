@@ -1,7 +1,7 @@
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
 tacho_program(tacho
   SOURCES cleanup.cc inputs.cc main.cc output_file.cc progress.cc session.cc table.cc target.cc
-          terminal.cc trace_file.cc verdict_text.cc benchmark_text.cc xla_text.cc ${commands}
+          terminal.cc trace_file.cc verdict_text.cc benchmark_text.cc xla_text.cc spyre_text.cc ${commands}
   PRIVATE tacho_client tacho_service tacho_export CLI11::CLI11 simdjson::simdjson spdlog::spdlog)
 target_sources(tacho PRIVATE child_process.cc process_check.cc recorder_setup.cc)
 target_sources(tacho PRIVATE pytorch_capture.cc pytorch_setup.cc)

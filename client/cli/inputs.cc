@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <iostream>
+#include <optional>
 #include <set>
 
 #include "client/cli/progress.h"
@@ -16,6 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxSkipsShown = 5;
+
+bool IsNamedLikeLog(fs::path file) {
+  if (file.extension() == ".gz" || file.extension() == ".zst") file = file.stem();
+  return file.extension() == ".log" || file.extension() == ".txt" || file.extension() == ".out";
+}
 
 absl::StatusOr<std::vector<fs::path>> FilesBelow(const fs::path& folder) {
   std::vector<fs::path> files;
@@ -37,6 +43,31 @@ absl::StatusOr<std::vector<fs::path>> FilesBelow(const fs::path& folder) {
     return strverscmp(a.c_str(), b.c_str()) < 0;
   });
   return files;
+}
+
+// Of the thousands of files that Inductor keeps, only the kernels' ideal cycles are of use.
+void DropInductorFiles(const fs::path& folder, std::vector<fs::path>& files) {
+  const auto cache_of = [](const fs::path& file) -> std::optional<std::string> {
+    const size_t at = ("/" + file.string()).find("/inductor-spyre/");
+    return at == std::string::npos ? std::nullopt : std::optional(file.string().substr(0, at));
+  };
+  std::set<std::string> caches;
+  bool has_cycles = false;
+  for (const fs::path& file : files) {
+    if (const auto cache = cache_of(file)) caches.insert(*cache);
+    has_cycles |= file.filename() == "ideal_cycles.json";
+  }
+  std::erase_if(files, [&](const fs::path& file) {
+    const std::string name = file.filename().string();
+    if (name == "ideal_cycles.json") return false;
+    const bool may_be_input = name.find(".json") != std::string::npos || IsNamedLikeLog(file);
+    return cache_of(file) || (!may_be_input && std::ranges::any_of(caches, [&](const auto& cache) {
+             return file.string().starts_with(cache);
+           }));
+  });
+  if (caches.empty() || has_cycles) return;
+  std::cerr << "tacho: " << Printable(folder.string())
+            << ": the Inductor cache holds no ideal_cycles.json; compile with SENPERFORMANCE=2\n";
 }
 
 // JAX can write its trace twice, the second time under this name.
@@ -65,14 +96,18 @@ absl::StatusOr<std::vector<ImportInput>> ListInputs(const std::vector<std::strin
     if (path == "-") {
       inputs.push_back({.path = path, .name = "standard input"});
     } else if (fs::is_directory(path, error)) {
-      TACHO_ASSIGN_OR_RETURN(const std::vector<fs::path> files, FilesBelow(path));
+      TACHO_ASSIGN_OR_RETURN(std::vector<fs::path> files, FilesBelow(path));
+      DropInductorFiles(path, files);
       for (const fs::path& file : files)
         inputs.push_back({.path = file, .name = AsUtf8(file.string()), .skip_if_foreign = true});
     } else if (error) {
       return absl::InvalidArgumentError(
           absl::StrCat(path, ": ", error.message(), "; check the path"));
     } else {
-      inputs.push_back({.path = path, .name = AsUtf8(path)});
+      // A log that turns out to hold nothing of use must not keep the traces from opening.
+      inputs.push_back({.path = path,
+                        .name = AsUtf8(path),
+                        .skip_if_foreign = paths.size() > 1 && IsNamedLikeLog(path)});
     }
   }
   DropSecondCopies(inputs);

@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/time/time.h"
 #include "client/cli/inputs.h"
+#include "trace/merge/name_filter.h"
 #include "trace/model/status.h"
 #include "trace/model/text.h"
 #include "trace/model/time.h"
@@ -93,6 +94,16 @@ void TargetFlags::Define(CLI::App& command) {
   narrowing("--last", last_, "DURATION", "Only this much before the end")->excludes(from);
   narrowing("--rank", ranks_, "RANKS", "Only these ranks, such as 0,4-7")->delimiter(',');
   narrowing("--device", devices_, "IDS", "Only these devices, by number or id")->delimiter(',');
+  narrowing("--include", include_, "REGEX",
+            "Only events whose name matches this, or another --include");
+  narrowing("--exclude", exclude_, "REGEX", "No events whose name matches this");
+  command.add_flag("--fold-names", fold_names_,
+                   "Give numbered kernels one name, as in convolution_[N], and shorten paths");
+  command
+      .add_option("--core-mhz", core_mhz_,
+                  "The frequency that turns a compiler's ideal cycles into time (default 1100)")
+      ->check(CLI::Range(1.0, 100'000.0).description(""))
+      ->type_name("MHZ");
   command.add_option("--align", align_, "Correct the clocks that collectives prove wrong, or none")
       ->check(CLI::IsMember({"collectives", "none"}))
       ->type_name("");
@@ -116,6 +127,11 @@ absl::StatusOr<v1::Target> TargetFlags::Narrowing() const {
   for (const std::string& ranks : ranks_) TACHO_RETURN_IF_ERROR(AddRanks(ranks, target));
   for (const std::string& device : devices_) target.add_devices(AsUtf8(device));
   if (align_ == "none") target.set_alignment(v1::ALIGNMENT_NONE);
+  for (const std::string& pattern : include_) target.add_include(AsUtf8(pattern));
+  for (const std::string& pattern : exclude_) target.add_exclude(AsUtf8(pattern));
+  TACHO_RETURN_IF_ERROR(NamePatterns::Compile(target).status());
+  target.set_fold_names(fold_names_);
+  if (core_mhz_ != 0) target.set_core_mhz(core_mhz_);
   return target;
 }
 

@@ -37,6 +37,10 @@ class TargetFlags {
   std::string last_;
   std::vector<std::string> ranks_;
   std::vector<std::string> devices_;
+  std::vector<std::string> include_;
+  std::vector<std::string> exclude_;
+  bool fold_names_ = false;
+  double core_mhz_ = 0;
   std::string align_ = "collectives";
 };
 

@@ -1,6 +1,7 @@
-// Benchmark results and XLA's dumps: whatever is stored can be read back, sent and printed.
+// Files that import beside traces: whatever is stored can be read back, sent and printed.
 #include "absl/strings/match.h"
 #include "tacho/v1/benchmark.pb.h"
+#include "tacho/v1/utilisation.pb.h"
 #include "tacho/v1/xla.pb.h"
 #include "tests/fuzz/check.h"
 #include "tests/trace/import/imported.h"
@@ -33,9 +34,17 @@ void CheckInstruction(const Record& record) {
         "the state agrees with the list");
 }
 
-void CheckCompanion(absl::string_view bytes) {
-  const absl::StatusOr<Imported> imported = TryImport(
-      bytes, {.name = "module_0001.m.after_optimizations.txt", .options = {.threads = 1}});
+void CheckIdealTable(const Record& record) {
+  v1::IdealTable table;
+  Check(record.Decode(table).ok() && !table.rows().empty(), "a table decodes, and has rows");
+  for (const v1::IdealTable::Row& row : table.rows()) {
+    Check(!row.kernel().empty() && row.cycles() >= 0, "a row has a kernel and a count");
+  }
+}
+
+void CheckCompanion(absl::string_view bytes, const char* name) {
+  const absl::StatusOr<Imported> imported =
+      TryImport(bytes, {.name = name, .options = {.threads = 1}});
   if (!imported.ok() || imported->sources.size() != 1) return;
   const v1::Source& source = imported->sources[0];
   // An export restores its sources' types, and may hold any events.
@@ -44,8 +53,9 @@ void CheckCompanion(absl::string_view bytes) {
   for (const Event& event : imported->events()) {
     const std::optional<Record> record = RecordIn(event);
     Check(record.has_value(), "every event is a record");
-    source.type() == v1::SOURCE_TYPE_BENCHMARK ? CheckBenchmark(*record)
-                                               : CheckInstruction(*record);
+    if (source.type() == v1::SOURCE_TYPE_BENCHMARK) CheckBenchmark(*record);
+    if (source.type() == v1::SOURCE_TYPE_XLA_DUMP) CheckInstruction(*record);
+    if (source.type() == v1::SOURCE_TYPE_IDEAL_CYCLES) CheckIdealTable(*record);
   }
 }
 
@@ -53,6 +63,8 @@ void CheckCompanion(absl::string_view bytes) {
 }  // namespace tacho::test
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  tacho::test::CheckCompanion({reinterpret_cast<const char*>(data), size});
+  for (const char* name : {"module_0001.m.after_optimizations.txt", "k/perf/ideal_cycles.json"}) {
+    tacho::test::CheckCompanion({reinterpret_cast<const char*>(data), size}, name);
+  }
   return 0;
 }

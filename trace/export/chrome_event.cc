@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "trace/export/typed_args.h"
+#include "trace/merge/derived_events.h"
 #include "trace/model/args.h"
 #include "trace/model/json_text.h"
 
@@ -130,7 +131,7 @@ void ChromeEventWriter::WriteEvent(const Event& event, const Form& form, std::st
     AppendMicroseconds(event.duration, out);
   } else if (IsFlow(shape.phase)) {
     out.append(R"(,"id":)");
-    AppendUnsigned(event.id + layout_.flow_id_offset, out);
+    AppendUnsigned(event.id + (IsDerived(shape) ? 0 : layout_.flow_id_offset), out);
   }
   const bool add_correlation = form.add_correlation && event.id != 0;
   if (!shape.args.empty() || !form.typed_args.empty() || add_correlation) {

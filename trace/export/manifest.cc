@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
 #include "google/protobuf/util/json_util.h"
 #include "tacho/v1/export.pb.h"
 #include "trace/export/message_json.h"
+#include "trace/merge/side_tables.h"
 #include "trace/model/status.h"
 
 namespace tacho {
@@ -32,6 +34,12 @@ v1::Source RecordAsExported(const Timeline& timeline, const TimelineSource& sour
       !timeline.target().ranks().empty()) {
     record.mutable_file()->set_ranks_left_out(true);
   }
+  for (const std::string& filter : DescribeFilters(timeline.target())) {
+    if (record.has_file()) record.mutable_file()->add_filters(filter);
+  }
+  if (IsIdealCycles(source)) {
+    (*record.mutable_labels())["core_mhz"] = absl::StrCat(source.side->ideal.core_mhz());
+  }
   return record;
 }
 
@@ -58,6 +66,18 @@ v1::ExportedSource ExportedSourceOf(const Timeline& timeline, const SourceLayout
 
 }  // namespace
 
+std::vector<std::string> FiltersOf(const Timeline& timeline) {
+  std::vector<std::string> filters;
+  const auto add = [&](const auto& more) {
+    for (const std::string& filter : more) {
+      if (std::ranges::find(filters, filter) == filters.end()) filters.push_back(filter);
+    }
+  };
+  for (const TimelineSource& source : timeline.sources()) add(source.record->file().filters());
+  add(DescribeFilters(timeline.target()));
+  return filters;
+}
+
 absl::Status WriteManifest(const Timeline& timeline, const TrackLayout& layout,
                            const v1::Verification& verification,
                            std::span<const v1::XlaOperation> xla_operations, ByteWriter out) {
@@ -65,6 +85,10 @@ absl::Status WriteManifest(const Timeline& timeline, const TrackLayout& layout,
   for (const JsonMember& member : MessageMembers(verification)) {
     absl::StrAppend(&text, ",\n", JsonString(member.key), ":", member.value);
   }
+  const auto quote = [](std::string* json, const std::string& one) {
+    AppendJsonString(one, *json);
+  };
+  absl::StrAppend(&text, ",\n\"filters\":[", absl::StrJoin(FiltersOf(timeline), ",", quote), "]");
   TACHO_RETURN_IF_ERROR(out(absl::StrCat(text, ",\n\"sources\":[")));
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;

@@ -9,6 +9,9 @@
 
 namespace tacho {
 
+// The name filters of earlier exports and then of this one, each once.
+std::vector<std::string> FiltersOf(const Timeline& timeline);
+
 // Writes the value of an export's `tacho` member (proto/tacho/v1/export.proto), a source or a
 // device at a time.
 absl::Status WriteManifest(const Timeline& timeline, const TrackLayout& layout,

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "trace/export/typed_args.h"
+#include "trace/merge/derived_events.h"
 #include "trace/model/args.h"
 #include "trace/model/json_text.h"
 
@@ -99,12 +100,13 @@ const std::string& EventWriter::FieldsOf(const Event& event, const Form& form) {
 }
 
 void EventWriter::WriteEvent(const Event& event, const Form& form) {
+  const uint64_t own_id = event.id + layout_.flow_id_offset;
   switch (form.phase) {
     case 'X': {
       const uint64_t track = tracks_.WriteSlice(event, FieldsOf(event, form));
       const bool is_call = kStartingCalls.Has(event.kind());
       if (draws_arrows_ && event.id != 0 && (is_call || kDeviceWork.Has(event.kind())))
-        HoldFlow(track, is_call ? 's' : 'f', event.id, !is_call, NameFields("launch", "launch"));
+        HoldFlow(track, is_call ? 's' : 'f', own_id, !is_call, NameFields("launch", "launch"));
       break;
     }
     case 'i':
@@ -115,8 +117,8 @@ void EventWriter::WriteEvent(const Event& event, const Form& form) {
     case 's':
     case 't':
     case 'f':
-      HoldFlow(tracks_.Place(event), form.phase, event.id, form.binds_to_enclosing,
-               form.name_fields);
+      HoldFlow(tracks_.Place(event), form.phase, IsDerived(*event.shape) ? event.id : own_id,
+               form.binds_to_enclosing, form.name_fields);
       break;
     case 'C':
       WriteCounters(event, form);
@@ -177,7 +179,7 @@ void EventWriter::HoldFlow(uint64_t track, char phase, uint64_t id, bool binds_t
   protozero::pbf_writer event(held_flows_.back().fields);
   protozero::pbf_writer flow(event, track_event::kLegacyEvent);
   flow.add_int32(legacy_event::kPhase, phase);
-  flow.add_uint64(legacy_event::kUnscopedId, id + layout_.flow_id_offset);
+  flow.add_uint64(legacy_event::kUnscopedId, id);
   if (binds_to_enclosing) flow.add_bool(legacy_event::kBindToEnclosing, true);
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "trace/export/manifest.h"
 #include "trace/export/message_json.h"
 #include "trace/export/perfetto_event.h"
 #include "trace/model/status.h"
@@ -98,6 +99,12 @@ absl::StatusOr<v1::Verification> ExportPerfetto(const Timeline& timeline,
       .sort = TrackSpec::Sort::kCounter, .parent = root, .order = pftrace::kFirstFindingOrder};
   for (const v1::Finding& finding : verification.findings()) {
     pftrace::WriteFinding(finding, remark, start, packets);
+    ++remark.order;
+  }
+  for (const std::string& filter : FiltersOf(timeline)) {
+    remark.name = "filtered: " + Abridge(filter);
+    remark.description = filter;
+    packets.WriteCounter(start, packets.NewTrack(remark), int64_t{1});
     ++remark.order;
   }
   TACHO_ASSIGN_OR_RETURN(

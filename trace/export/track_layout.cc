@@ -76,7 +76,8 @@ TraceTime ChooseBase(const Timeline& timeline, const std::map<size_t, SourceTrac
     if (!first) continue;
     const v1::Source& record = *source.record;
     TraceTime own = std::chrono::floor<std::chrono::seconds>(*first);
-    if (record.has_base_time_ns() || record.clock() == v1::CLOCK_RELATIVE) {
+    if (record.has_base_time_ns() ||
+        (record.clock() == v1::CLOCK_RELATIVE && !source.borrows_clock)) {
       if (const TraceTime stated = TimeAt(record.base_time_ns()); stated <= *first) own = stated;
     }
     base = std::min(own, base.value_or(own));

@@ -6,6 +6,7 @@ tacho_library(tacho_import
           dialects/mtia.cc dialects/native.cc dialects/rocm.cc dialects/spyre.cc dialects/xla.cc
           dialects/xpu.cc
           benchmark_results.cc companion.cc hlo_module.cc hlo_syntax.cc legacy_keys.cc
+          compiler_output.cc ideal_cycles.cc
   PUBLIC tacho_model absl::function_ref
   PRIVATE absl::cord simdjson::simdjson PkgConfig::isal PkgConfig::xxhash PkgConfig::zstd
           Threads::Threads)

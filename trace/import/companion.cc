@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "trace/import/benchmark_results.h"
+#include "trace/import/compiler_output.h"
 #include "trace/import/hlo_module.h"
 #include "trace/import/mend.h"
 #include "trace/model/benchmark.h"
@@ -188,11 +189,16 @@ absl::StatusOr<std::optional<v1::Source>> ImportCompanion(absl::string_view name
     std::string text;
     TACHO_RETURN_IF_ERROR(input.Append(kSniffedBytes, text));
     if (absl::StartsWith(text, kMark)) text.erase(0, kMark.size());
-    if (!IsFinalXlaDump(base_name, text)) return std::nullopt;
+    if (!IsFinalXlaDump(base_name, text))
+      return ImportCompilerLog(name, std::move(text), input, receive);
     TACHO_RETURN_IF_ERROR(ImportXlaDump(base_name, input, text, records, source));
   } else {
     TACHO_ASSIGN_OR_RETURN(auto results, ReadBenchmarkResults(header.members()));
-    if (!results) return std::nullopt;
+    if (!results) {
+      // A log may start with a line of JSON.
+      if (header.truncated() || absl::StrContains(base_name, ".json")) return std::nullopt;
+      return ImportCompilerLog(name, "", input, receive);
+    }
     TACHO_RETURN_IF_ERROR(ImportBenchmarks(*std::move(results), input, header, records, source));
   }
   TACHO_RETURN_IF_ERROR(records.Flush());

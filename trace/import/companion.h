@@ -1,4 +1,5 @@
-// Files that are no traces but import beside them: benchmark results and XLA's dumps.
+// Files that are no traces but import beside them: benchmark results, XLA's dumps and compiler
+// logs.
 #pragma once
 
 #include <optional>
@@ -10,8 +11,8 @@
 
 namespace tacho::import {
 
-// Call it after Header::ReadStart. Gives the file's one source, or none if the file is neither.
-// It reads from `input` only if the file is no trace.
+// Call it after Header::ReadStart. Gives the file's one source, or none if the file is none of
+// them. It reads from `input` only if the file is no trace.
 absl::StatusOr<std::optional<v1::Source>> ImportCompanion(absl::string_view name, Input& input,
                                                           const Header& header,
                                                           BatchReceiver receive);

@@ -28,19 +28,6 @@ std::optional<int32_t> Within(std::optional<int64_t> value, int64_t least, int64
   return static_cast<int32_t>(*value);
 }
 
-// From rank-3, rank_3 or rank3 as a word of its own.
-std::optional<int64_t> RankInName(absl::string_view path) {
-  const std::string name = absl::AsciiStrToLower(BaseName(path));
-  for (size_t at = 0; (at = name.find("rank", at)) != std::string::npos; ++at) {
-    if (at > 0 && absl::ascii_isalpha(name[at - 1])) continue;
-    absl::string_view rest = absl::string_view(name).substr(at + 4);
-    if (!absl::ConsumePrefix(&rest, "-")) absl::ConsumePrefix(&rest, "_");
-    const absl::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
-    if (!digits.empty()) return IntegerOf(digits);
-  }
-  return std::nullopt;
-}
-
 // XLA names a file HOST.trace.json.gz.
 absl::string_view HostInXlaName(absl::string_view path) {
   const absl::string_view name = BaseName(path);
@@ -134,6 +121,18 @@ absl::Status DescribeEvents(const Tally& tally, v1::Source& source) {
 }
 
 }  // namespace
+
+std::optional<int64_t> RankInName(absl::string_view path) {
+  const std::string name = absl::AsciiStrToLower(BaseName(path));
+  for (size_t at = 0; (at = name.find("rank", at)) != std::string::npos; ++at) {
+    if (at > 0 && absl::ascii_isalpha(name[at - 1])) continue;
+    absl::string_view rest = absl::string_view(name).substr(at + 4);
+    if (!absl::ConsumePrefix(&rest, "-")) absl::ConsumePrefix(&rest, "_");
+    const absl::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
+    if (!digits.empty()) return IntegerOf(digits);
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<std::optional<int64_t>> BaseTimeOf(const Header& header) {
   const absl::string_view json = ValueOf(header.members(), "baseTimeNanoseconds");

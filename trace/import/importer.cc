@@ -1,9 +1,12 @@
 #include "trace/import/importer.h"
 
 #include "absl/strings/cord.h"
+#include "absl/strings/match.h"
 #include "trace/import/companion.h"
+#include "trace/import/compiler_output.h"
 #include "trace/import/describe.h"
 #include "trace/import/header.h"
+#include "trace/import/ideal_cycles.h"
 #include "trace/import/input.h"
 #include "trace/import/limits.h"
 #include "trace/import/manifest.h"
@@ -33,8 +36,13 @@ absl::StatusOr<std::vector<v1::Source>> ImportTrace(absl::string_view name, Inpu
 
 // Every file that is neither a trace nor a companion of one ends here.
 absl::Status RefuseForeign(absl::string_view name, const Header& header) {
-  absl::Status error =
-      absl::InvalidArgumentError(absl::StrCat(name, ": not a trace: ", header.foreign_reason()));
+  const bool is_log = (absl::EndsWith(name, ".log") || absl::EndsWith(name, ".txt") ||
+                       absl::EndsWith(name, ".out")) &&
+                      (absl::StartsWith(header.foreign_reason(), "it is text") ||
+                       absl::StartsWith(header.foreign_reason(), "it is not"));
+  absl::Status error = absl::InvalidArgumentError(absl::StrCat(
+      name, ": not a trace: ",
+      is_log ? "it is text, not JSON, with no table of ideal cycles" : header.foreign_reason()));
   error.SetPayload(kForeignPayload, absl::Cord());
   return error;
 }
@@ -47,6 +55,11 @@ absl::StatusOr<std::vector<v1::Source>> ImportFile(absl::string_view name, ByteR
                                                    const ImportOptions& options) {
   const std::string label = import::ValidUtf8(name);
   import::Input input(read);
+  if (import::IsInductorCyclesFile(label)) {
+    const auto cycles = import::ImportInductorCycles(label, input, receive);
+    if (!cycles.ok()) return WithContext(cycles.status(), label);
+    return std::vector{*cycles};
+  }
   import::Header header;
   TACHO_RETURN_IF_ERROR(WithContext(header.ReadStart(input, options.block_bytes), label));
   const auto companion = import::ImportCompanion(label, input, header, receive);

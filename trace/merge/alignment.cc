@@ -119,6 +119,8 @@ class Aligner {
   void Settle(int32_t rank, const ClockEstimate& clock) {
     if (IsSettled(rank)) return;
     for (TimelineSource* source : ranks_.at(rank)) {
+      source->measured_offset = clock.offset;
+      source->measured_spread = clock.spread;
       source->clock_offset = clock.proves_skew ? clock.offset : Nanos(0);
       source->shift = Nanos(SaturatingAdd(source->shift.count(), source->clock_offset.count()));
       source->clock_error =

@@ -1,6 +1,7 @@
 #include "trace/merge/launch_join.h"
 
 #include "absl/hash/hash.h"
+#include "trace/merge/side_tables.h"
 #include "trace/model/batch.h"
 #include "trace/model/text.h"
 
@@ -29,9 +30,13 @@ LaunchJoin::LaunchJoin(const Timeline& timeline, const TimelineSource& source,
     : timeline_(timeline), source_(source), read_(source.window), records_(scratch, run_records) {}
 
 void LaunchJoin::Add(Events events) {
+  const NamePatterns& patterns = source_.side->names;
+  const auto selects = [&](const Shape& shape) { return patterns.Selects(shape.name); };
+  ShapeCache<bool> by_name;
   for (const Event& event : events) {
     if ((kStartingCalls | kStartedWork | kCaptureMarks).Has(event.kind())) {
-      AddEvent(event, source_.Selects(*event.track));
+      AddEvent(event, source_.Selects(*event.track) &&
+                          (!patterns.filters() || by_name.Get(*event.shape, selects)));
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <future>
 #include <optional>
 
+#include "trace/merge/derived_events.h"
 #include "trace/merge/launch_join.h"
 #include "trace/model/status.h"
 
@@ -22,21 +23,27 @@ absl::StatusOr<Parts> ReadSource(const Timeline& timeline, const TimelineSource&
   std::vector<Consumer*> consumers;
   KindSet kinds;
   bool joins = false;
+  std::optional<DerivedEvents> derived;
   for (const auto& part : parts) {
     kinds = kinds | part->kinds();
     joins |= part->needs_join();
+    if (part->wants_derived()) derived.emplace(source);
     part->Begin(source);
     consumers.push_back(part.get());
   }
   std::optional<LaunchJoin> join;
   if (joins && LaunchJoin::IsNeededFor(source)) join.emplace(timeline, source, scratch);
   DeviceFilter filter(source);
-  TACHO_RETURN_IF_ERROR(timeline.Scan(source, source.window, kinds, [&](Events events) {
-    if (join) join->Add(events);
+  const auto feed = [&](Events events) {
     const Events selected = filter.Apply(events);
     for (Consumer* consumer : consumers) consumer->Add(selected);
+  };
+  TACHO_RETURN_IF_ERROR(timeline.Scan(source, source.window, kinds, [&](Events events) {
+    if (join) join->Add(events);
+    feed(derived ? derived->Add(events) : events);
     return absl::OkStatus();
   }));
+  if (derived) feed(derived->Finish());
   if (join) TACHO_RETURN_IF_ERROR(join->Finish(consumers));
   for (Consumer* consumer : consumers) TACHO_RETURN_IF_ERROR(consumer->End());
   return parts;

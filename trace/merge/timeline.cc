@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "trace/merge/derived_events.h"
 #include "trace/merge/ranks.h"
+#include "trace/merge/side_tables.h"
 #include "trace/model/source.h"
 #include "trace/model/status.h"
 
@@ -82,14 +84,22 @@ std::optional<Interval> SpanOf(std::span<const TimelineSource> sources) {
 Timeline::Timeline(const Snapshot& snapshot, v1::Target target)
     : snapshot_(&snapshot),
       target_(std::move(target)),
-      devices_(std::make_unique<DeviceIndex>(snapshot.sources())) {}
+      devices_(std::make_unique<DeviceIndex>(snapshot.sources())),
+      side_(std::make_shared<SideTables>()) {}
 
 absl::StatusOr<Timeline> Timeline::Open(const Snapshot& snapshot, const v1::Target& target) {
   TACHO_RETURN_IF_ERROR(ValidateTarget(target));
   Timeline timeline(snapshot, target);
+  SideTables& side = *timeline.side_;
+  TACHO_ASSIGN_OR_RETURN(side.names, NamePatterns::Compile(target));
   TACHO_RETURN_IF_ERROR(timeline.PlaceSources());
   timeline.SelectSources();
   timeline.AddPollers();
+  side.transfers.Join(timeline.job_sources_, timeline.selected_);
+  TACHO_ASSIGN_OR_RETURN(side.cycle_clocks, DetectCycleClocks(snapshot, timeline.selected_));
+  TACHO_RETURN_IF_ERROR(
+      side.ideal.Read(snapshot, timeline.job_sources_, timeline.selected_,
+                      target.has_core_mhz() ? std::optional(target.core_mhz()) : std::nullopt));
   return timeline;
 }
 
@@ -98,9 +108,11 @@ absl::Status Timeline::PlaceSources() {
   for (size_t index = 0; index < records.size(); ++index) {
     const v1::Source& record = records[index];
     if (record.job() != target_.job()) continue;
-    job_sources_.push_back({.index = index, .record = &record, .shift = WallShift(record)});
+    job_sources_.push_back(
+        {.index = index, .record = &record, .shift = WallShift(record), .side = side_.get()});
   }
   if (job_sources_.empty()) return NoSuchJob(target_.job());
+  LendFlexRanks(job_sources_);
   AssignRanks(job_sources_);
   std::ranges::stable_sort(job_sources_, {}, [](const TimelineSource& source) {
     return source.rank ? *source.rank : std::numeric_limits<int64_t>::max();
@@ -113,9 +125,17 @@ absl::Status Timeline::PlaceSources() {
   }
   LendBaseTime(job_sources_);
   TACHO_RETURN_IF_ERROR(CheckTimeRange(job_sources_));
-  TACHO_ASSIGN_OR_RETURN(alignment_,
-                         AlignClocks(*snapshot_, WindowOf(target_, job_sources_),
-                                     target_.alignment() != v1::ALIGNMENT_NONE, job_sources_));
+  const bool aligns = target_.alignment() != v1::ALIGNMENT_NONE;
+  if (aligns) {
+    TACHO_ASSIGN_OR_RETURN(side_->pytorch_pairings, PairFlexWithPytorch(*snapshot_, job_sources_));
+    TACHO_RETURN_IF_ERROR(CheckTimeRange(job_sources_));
+  }
+  const Interval unaligned = WindowOf(target_, job_sources_);
+  TACHO_ASSIGN_OR_RETURN(alignment_, AlignClocks(*snapshot_, unaligned, aligns, job_sources_));
+  TACHO_RETURN_IF_ERROR(CheckTimeRange(job_sources_));
+  TACHO_ASSIGN_OR_RETURN(side_->transfers,
+                         SyncedTransfers::Read(*snapshot_, job_sources_, unaligned, side_->names));
+  side_->transfers.CorrectClocks(job_sources_);
   window_ = WindowOf(target_, job_sources_);
   if (window_.end < window_.start) {
     return absl::InvalidArgumentError(absl::StrCat("the window ends at ", FormatTime(window_.end),
@@ -123,7 +143,7 @@ absl::Status Timeline::PlaceSources() {
                                                    FormatTime(window_.start)));
   }
   for (TimelineSource& source : job_sources_) source.window = window_;
-  return CheckTimeRange(job_sources_);
+  return absl::OkStatus();
 }
 
 void Timeline::SelectSources() {
@@ -132,7 +152,7 @@ void Timeline::SelectSources() {
   for (TimelineSource source : job_sources_) {
     if (source.rank && !ranks.empty() && !ranks.contains(*source.rank)) continue;
     const v1::SourceType type = source.record->type();
-    if (!names.empty() && type != v1::SOURCE_TYPE_BENCHMARK && type != v1::SOURCE_TYPE_XLA_DUMP) {
+    if (!names.empty() && (type == v1::SOURCE_TYPE_PROCESS || type == v1::SOURCE_TYPE_POLLER)) {
       // An inventory may list every device of the host; what counts is which the source used.
       const bool idle = source.record->stats().devices().empty();
       source.devices.emplace();
@@ -168,6 +188,7 @@ void Timeline::AddPollers() {
     selected_.push_back({.index = index,
                          .record = &record,
                          .shift = WallShift(record),
+                         .side = side_.get(),
                          .window = window,
                          .devices = std::move(shared)});
   }
@@ -198,12 +219,20 @@ absl::Status Timeline::ScanTimeless(const TimelineSource& source, EventVisitor v
 
 absl::Status Timeline::ScanSelected(const TimelineSource& source, EventVisitor visit) const {
   DeviceFilter filter(source);
-  return Scan(source, source.window, KindSet::All(),
-              [&](Events events) { return visit(filter.Apply(events)); });
+  DerivedEvents derived(source);
+  TACHO_RETURN_IF_ERROR(Scan(source, source.window, KindSet::All(), [&](Events events) {
+    return visit(filter.Apply(derived.Add(events)));
+  }));
+  const Events last = derived.Finish();
+  return last.empty() ? absl::OkStatus() : visit(filter.Apply(last));
 }
 
 Events DeviceFilter::Apply(Events events) {
-  if (!source_.devices) return events;
+  const NamePatterns& patterns = source_.side->names;
+  if (!names_ && (patterns.filters() || patterns.folds())) {
+    names_ = std::make_shared<NameFilter>(patterns);
+  }
+  if (!source_.devices) return names_ ? names_->Apply(events) : events;
   kept_.clear();
   for (const Event& event : events) {
     const Track& track = *event.track;
@@ -213,7 +242,7 @@ Events DeviceFilter::Apply(Events events) {
       kept_.push_back(event);
     }
   }
-  return kept_;
+  return names_ ? names_->Apply(kept_) : kept_;
 }
 
 }  // namespace tacho

@@ -26,6 +26,12 @@
   RULE("missing-rank", NewMissingRankRule)                \
   RULE("clock-skew", NewClockSkewRule)                    \
   RULE("unknown-device", NewUnknownDeviceRule)            \
+  RULE("ideal-cycles", NewIdealCyclesRule)                \
+  RULE("utilisation-over-100", NewUtilisationOver100Rule) \
+  RULE("cycle-drift", NewCycleDriftRule)                  \
+  RULE("outside-round-trip", NewOutsideRoundTripRule)     \
+  RULE("receive-before-send", NewReceiveBeforeSendRule)   \
+  RULE("flex-alignment", NewFlexAlignmentRule)            \
   RULE("empty-inventory", NewEmptyInventoryRule)          \
   RULE("missing-launch", NewMissingLaunchRule)            \
   RULE("assigned-rank", NewAssignedRankRule)

@@ -42,6 +42,11 @@ void Verifier::AddWork(const JoinedEvent& work, const JoinedEvent* call) {
   for (const auto& rule : rules_) rule->AddWork(work, call);
 }
 
+absl::Status Verifier::End() {
+  for (const auto& rule : rules_) TACHO_RETURN_IF_ERROR(rule->End());
+  return absl::OkStatus();
+}
+
 std::unique_ptr<Accumulator> Verifier::NewPart() const { return std::make_unique<Verifier>(); }
 
 void Verifier::Merge(Accumulator& part) {

@@ -20,6 +20,7 @@ class Verifier final : public Accumulator {
   void Add(Events events) override;
   void AddCall(const JoinedCall& joined) override;
   void AddWork(const JoinedEvent& work, const JoinedEvent* call) override;
+  absl::Status End() override;
 
   [[nodiscard]] std::unique_ptr<Accumulator> NewPart() const override;
   void Merge(Accumulator& part) override;

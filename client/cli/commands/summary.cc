@@ -6,6 +6,7 @@
 #include "client/cli/command.h"
 #include "client/cli/output_file.h"
 #include "client/cli/progress.h"
+#include "client/cli/spyre_text.h"
 #include "client/cli/table.h"
 #include "client/cli/target.h"
 #include "client/cli/terminal.h"
@@ -132,6 +133,7 @@ Action DefineSummary(CLI::App& command) {
       PrintRanks(summary);
       PrintRankDevices(summary);
       PrintKernels(summary);
+      PrintSpyreResults(summary, flags->top);
       PrintXlaOperations(summary);
       PrintBenchmarks(summary, flags->top);
     });

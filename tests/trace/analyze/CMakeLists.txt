@@ -1,1 +1,1 @@
-tacho_test(analyze_test SOURCES summarize_test.cc PRIVATE tacho_analyze tacho_test_job)
+tacho_test(analyze_test SOURCES summarize_test.cc collective_spans_test.cc utilisation_test.cc PRIVATE tacho_analyze tacho_test_job)

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "trace/merge/ranks.h"
+#include "trace/merge/spyre/pytorch_pairing.h"
 #include "trace/verify/rules.h"
 
 namespace tacho {
@@ -34,7 +35,10 @@ class DuplicateRankRule final : public Rule {
     for (auto first = claims.begin(); first != claims.end(); ++first) {
       for (auto second = first + 1; second != claims.end() && second->span.start < first->span.end;
            ++second) {
-        if (AreRelatedProcesses(*first->source->record, *second->source->record)) continue;
+        if (AreRelatedProcesses(*first->source->record, *second->source->record) ||
+            AreFlexAndPytorch(*first->source, *second->source)) {
+          continue;
+        }
         Report(Severity::kError, second->source, 1, [&] {
           return Evidence{
               .time = second->span.start,

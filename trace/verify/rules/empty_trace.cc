@@ -36,7 +36,9 @@ class EmptyTraceRule final : public Rule {
     if ((timeline.is_narrowed() && std::ranges::any_of(all, has_content)) ||
         std::ranges::all_of(all, is_excerpt)) {
       Report(Severity::kNote, nullptr, 1, [] {
-        return Evidence{.detail = "the job's events lie in other windows, ranks or devices"};
+        return Evidence{
+            .detail =
+                "the job's events lie in other windows, ranks or devices, or have other names"};
       });
       return;
     }

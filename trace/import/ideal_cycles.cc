@@ -1,0 +1,191 @@
+#include "trace/import/ideal_cycles.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "trace/import/json_view.h"
+#include "trace/import/mend.h"
+#include "trace/import/numbers.h"
+#include "trace/model/text.h"
+#include "trace/model/time.h"
+
+namespace tacho::import {
+namespace {
+
+constexpr absl::string_view kTableOpening = "Ideal/Total Cycles";
+constexpr absl::string_view kNoCategory = "NotAvailable";
+constexpr size_t kMaxIdealNameBytes = 4096;
+constexpr size_t kIdealPartBytes = 32 << 10;
+
+std::string WithoutColours(absl::string_view line) {
+  std::string plain;
+  for (size_t at = 0; (at = line.find("\x1b[")) != absl::string_view::npos;) {
+    absl::StrAppend(&plain, line.substr(0, at));
+    const size_t last = line.find_first_not_of("0123456789;", at + 2);
+    line.remove_prefix(last == absl::string_view::npos ? line.size() : last + 1);
+  }
+  return absl::StrCat(plain, line);
+}
+
+// Takes the last word off `line`. A launcher's prefix, such as "[1,0]<stdout>:", is no part of it.
+absl::string_view TakeLastWord(absl::string_view& line) {
+  line = absl::StripTrailingAsciiWhitespace(line);
+  const absl::string_view word = line.substr(line.find_last_of(" \t:])") + 1);
+  line = absl::StripTrailingAsciiWhitespace(line.substr(0, line.size() - word.size()));
+  return word;
+}
+
+bool IsOnlyPrefix(absl::string_view text) {
+  return text.empty() || !absl::ascii_isalpha(text.back()) || text.back() == 'Z';
+}
+
+std::string IdealName(absl::string_view text) {
+  return Abridge(ValidUtf8(text), kMaxIdealNameBytes);
+}
+
+}  // namespace
+
+bool CompilerLogReader::HasSign(absl::string_view text) {
+  return absl::StrContains(text, kTableOpening) || absl::StrContains(text, "[DeepRT]");
+}
+
+void CompilerLogReader::Complain(const std::string& problem) {
+  if (result_.problem.empty()) result_.problem = problem;
+}
+
+void CompilerLogReader::ComplainOfCut() {
+  if (table_line_ == 0) return;
+  Complain(absl::StrCat("the table that starts on line ", table_line_,
+                        " is cut short: it has no Total row, so its later kernels are unknown"));
+}
+
+absl::Status CompilerLogReader::AddLine(absl::string_view line, uint64_t number) {
+  std::string plain;
+  if (absl::StrContains(line, '\x1b')) line = plain = WithoutColours(line);
+  if (absl::StrContains(line, kTableOpening)) {
+    ComplainOfCut();
+    table_line_ = number;
+    table_cycles_ = 0;
+    part_bytes_ = kIdealPartBytes;
+    if (++tables_ <= kMaxTables) return absl::OkStatus();
+    return absl::ResourceExhaustedError(absl::StrCat("the log is over the limit of ", kMaxTables,
+                                                     " tables; keep those of the traced run"));
+  }
+  if (absl::StrContains(line, "Perf Summary End")) table_line_ = 0;
+  if (absl::StrContains(line, "DSM-AutoPilot BEGIN")) {
+    Complain(absl::StrCat("line ", number,
+                          " shows that autopilot was on, which fuses kernels, so that they no "
+                          "longer match their rows"));
+  }
+  const absl::string_view last = TakeLastWord(line);
+  if ((last == "PREFILL" || last == "DECODING") && IsOnlyPrefix(line)) {
+    phase_ = absl::AsciiStrToLower(last);
+  }
+  int64_t cycles = 0;
+  if (table_line_ == 0 || !absl::SimpleAtoi(last, &cycles) || cycles < 0) return absl::OkStatus();
+  const absl::string_view name = TakeLastWord(line);
+  if (name != "Total" || !IsOnlyPrefix(line)) return AddRow(name, cycles);
+  if (table_cycles_ < cycles) {
+    Complain(absl::StrCat("rows are missing from the table that starts on line ", table_line_,
+                          ": they add up to ", table_cycles_, " cycles, and its Total is ",
+                          cycles));
+  }
+  table_line_ = 0;
+  return absl::OkStatus();
+}
+
+absl::Status CompilerLogReader::AddRow(absl::string_view name, int64_t cycles) {
+  constexpr absl::string_view kCategoryMark = "-opCat";
+  absl::string_view category = kNoCategory;
+  const bool never_runs =
+      absl::StrContains(name, "Precompute") || absl::StrContains(name, "-LxPreload");
+  if (const size_t at = name.rfind(kCategoryMark); at != absl::string_view::npos) {
+    category = name.substr(at + kCategoryMark.size());
+    name = name.substr(0, at);
+  } else if (!absl::ConsumeSuffix(&name, "-NA") && !never_runs) {
+    return absl::OkStatus();
+  }
+  table_cycles_ = SaturatingAdd(table_cycles_, cycles);
+  if (never_runs || name.empty()) return absl::OkStatus();
+  if (++rows_ > kMaxRows) {
+    return absl::ResourceExhaustedError(absl::StrCat("the log is over the limit of ", kMaxRows,
+                                                     " rows; keep the tables of the traced run"));
+  }
+  if (part_bytes_ >= kIdealPartBytes) {
+    part_bytes_ = 0;
+    result_.parts.emplace_back().set_number(tables_);
+    result_.parts.back().set_phase(phase_);
+  }
+  v1::IdealTable::Row& row = *result_.parts.back().add_rows();
+  row.set_kernel(IdealName(name));
+  row.set_category(IdealName(category));
+  row.set_cycles(cycles);
+  part_bytes_ += row.ByteSizeLong();
+  return absl::OkStatus();
+}
+
+IdealCycles CompilerLogReader::Finish() && {
+  ComplainOfCut();
+  if (tables_ == 0) Complain(absl::StrCat("the log has no table \"", kTableOpening, "\""));
+  if (rows_ == 0) Complain("the log has no table with a row such as NAME-opCatCATEGORY CYCLES");
+  return std::move(result_);
+}
+
+bool IsInductorCyclesFile(absl::string_view path) {
+  return path.substr(path.rfind('/') + 1) == "ideal_cycles.json";
+}
+
+IdealCycles ReadInductorCycles(absl::string_view path, absl::string_view json) {
+  const std::filesystem::path folder =
+      std::filesystem::path(std::string(path)).lexically_normal().parent_path();
+  const std::string kernel = folder.parent_path().filename().string();
+  if (folder.filename() != "perf" || kernel.empty()) {
+    return {.problem = "its path does not name its kernel, as KERNEL/perf/ideal_cycles.json does"};
+  }
+  absl::ConsumePrefix(&json, "\xef\xbb\xbf");
+  simdjson::dom::parser parser;
+  simdjson::dom::array entries;
+  if (parser.parse(std::string(json)).get(entries) != simdjson::SUCCESS) {
+    return {.problem = "it is cut short, or is no JSON list in UTF-8"};
+  }
+  // A kernel is a bundle of operations, which newer compilers sum up in an entry of its own.
+  std::optional<int64_t> total;
+  int64_t sum = 0;
+  int64_t heaviest = -1;
+  std::string category(kNoCategory);
+  for (const simdjson::dom::element entry : entries) {
+    simdjson::dom::element stated;
+    const int64_t cycles = entry["ideal_cycles"].get(stated) == simdjson::SUCCESS
+                               ? ParseScaled(Unquoted(simdjson::minify(stated)), 0).value_or(-1)
+                               : -1;
+    if (cycles < 0 || cycles == kOutOfRange) {
+      return {.problem = "an entry has no count as its ideal_cycles"};
+    }
+    std::string_view text;
+    const bool is_total = entry["sdsc_name"].get(text) == simdjson::SUCCESS && text == "TOTAL";
+    if (is_total) total = cycles;
+    sum = SaturatingAdd(sum, cycles);
+    if (entry["op_category"].get(text) != simdjson::SUCCESS || text.empty()) continue;
+    const absl::string_view named(text.data(), text.size());
+    if (cycles > heaviest && !absl::EqualsIgnoreCase(named, "total")) {
+      heaviest = cycles;
+      category = IdealName(named);
+    }
+  }
+  if (entries.size() == 0) return {.problem = "its list is empty"};
+  IdealCycles result;
+  v1::IdealTable::Row& row = *result.parts.emplace_back().add_rows();
+  row.set_kernel(IdealName(kernel));
+  row.set_category(category);
+  row.set_cycles(total.value_or(sum));
+  return result;
+}
+
+}  // namespace tacho::import
