@@ -11,7 +11,8 @@ def launches(path, *names):
     events = []
     for i, name in enumerate(names):
         call, work = dict(pid=7, tid=7, ts=100 * i + 1), dict(pid=0, tid=1, ts=100 * i + 20)
-        slice_, flow = dict(ph="X", args={"correlation": i + 1}), dict(id=i, cat="ac2g", name="ac2g")
+        slice_ = dict(ph="X", args={"correlation": i + 1})
+        flow = dict(id=i, cat="ac2g", name="ac2g")
         events += [slice_ | call | dict(cat="cuda_runtime", name="cudaLaunchKernel", dur=5),
                    slice_ | work | dict(cat="kernel", name=name, dur=10),
                    flow | call | dict(ph="s"), flow | work | dict(ph="f", bp="e")]

@@ -24,7 +24,8 @@ def flows(trace):
 
 
 def transfer(ts, dur, pid, tag, kind, **attr):
-    return event(f"SenRdma [sync={tag}] {kind}", ts, dur, pid=pid, tid=kind, Bytes="1000000", **attr)
+    return event(f"SenRdma [sync={tag}] {kind}", ts, dur, pid=pid, tid=kind,
+                 Bytes="1000000", **attr)
 
 
 def test_the_counter_may_wrap_inside_a_kernel_between_two_and_many_times(tmp_path):

@@ -76,7 +76,8 @@ def test_each_rank_has_its_own_log(tmp_path, names):
     if "rank" in names[0]:
         logs.reverse()
     trace = write(tmp_path / "t.json", kernel("mm", 1, 100), kernel("mm", 1, 100, pid=1))
-    assert [rows(summary(trace, *logs, *flags)) for flags in (["--rank", 0], ["--rank", 1], [])] == [
+    assert [rows(summary(trace, *logs, *flags))
+            for flags in (["--rank", 0], ["--rank", 1], [])] == [
         [(None, "Bmm", 1, 50)], [(None, "Bmm", 1, 25)], [(None, "Bmm", 2, 37.5)]]
 
 
@@ -95,7 +96,8 @@ def test_an_inductor_cache_serves_a_pytorch_trace(tmp_path):
     folder = cache(tmp_path / "cache", {
         "sdsc_a_0_x1": [bmm], "sdsc_b_1_x2": [bmm],
         "sdsc_c_2_x3": [{"ideal_cycles": 0, "op_category": "Add"}, bmm, bmm],
-        "sdsc_d_3_x4": [bmm, {"sdsc_name": "TOTAL", "ideal_cycles": 40_000, "op_category": "Total"}]})
+        "sdsc_d_3_x4": [bmm, {"sdsc_name": "TOTAL", "ideal_cycles": 40_000,
+                               "op_category": "Total"}]})
     there = "/tmp/other/inductor-spyre/"
     names = ["sdsc_a_0_x1", there + "sdsc_b_1", there + "sdsc_c_2_x3/bundle.mlir",
              "sdsc_d_3_x4/bundle.mlir", there + "sdsc_"]
@@ -114,7 +116,8 @@ def test_the_public_pytorch_trace_finds_kernels_whose_paths_it_cut(tmp_path):
         "sdsc_fused_bmm_1_obv__lbc": [{"ideal_cycles": 500_000, "op_category": "Bmm"}]})
     answer = summary(real_trace("spyre-decode-bmm.json.gz"), folder, "--fold-names")
     assert [(k["name"], k["calls"], k["ideal_cycles"]) for k in answer["kernel_utilisation"]] == [
-        ("sdsc_fused_bmm_mul_silu_[N]", 4, 4_000_000), ("sdsc_fused_bmm_[N]_obv__lbc", 4, 2_000_000)]
+        ("sdsc_fused_bmm_mul_silu_[N]", 4, 4_000_000),
+        ("sdsc_fused_bmm_[N]_obv__lbc", 4, 2_000_000)]
 
 
 def test_an_unlisted_kernel_is_unknown_in_the_table_and_in_the_counter(tmp_path):
@@ -174,7 +177,8 @@ def test_other_bad_companions_do_not_keep_the_trace_from_opening(tmp_path):
     lambda text: "\ufeff" + text.rstrip(),
     lambda text: '{"config": 1}\n' + "loading\n" * 20_000 + text,
     lambda text: "".join(f"[1,0]<stdout>:{line}" for line in text.splitlines(True)),
-    lambda text: "".join(f"\x1b[1;36m(Worker pid=7)\x1b[0m {line}" for line in text.splitlines(True)),
+    lambda text: "".join(f"\x1b[1;36m(Worker pid=7)\x1b[0m {line}"
+                         for line in text.splitlines(True)),
     lambda text: text.replace("add-", "w-LxPreload-opCatX 7\nPrecompute_1-NA 9\nadd-")])
 def test_a_log_as_it_is_really_saved_gives_the_same(tmp_path, saved):
     (tmp_path / "out").write_bytes(saved(table(MODEL, "DECODING")).encode())

@@ -71,7 +71,7 @@ absl::StatusOr<std::optional<v1::Source>> ImportCompilerLog(absl::string_view na
   bool has_sign = false;
   uint64_t line = 1;
   for (uint64_t offset = 0; offset == 0 || !input.ended(); offset += kLogStepBytes) {
-    if (const absl::Status read = input.Append(kLogStepBytes, text); !read.ok()) {
+    if (absl::Status read = input.Append(kLogStepBytes, text); !read.ok()) {
       // Any other file of a folder is skipped, whatever state it is in.
       if (has_sign || (!absl::IsInvalidArgument(read) && !absl::IsResourceExhausted(read))) {
         return read;
