@@ -97,7 +97,7 @@ def test_an_inductor_cache_serves_a_pytorch_trace(tmp_path):
         "sdsc_a_0_x1": [bmm], "sdsc_b_1_x2": [bmm],
         "sdsc_c_2_x3": [{"ideal_cycles": 0, "op_category": "Add"}, bmm, bmm],
         "sdsc_d_3_x4": [bmm, {"sdsc_name": "TOTAL", "ideal_cycles": 40_000,
-                               "op_category": "Total"}]})
+                              "op_category": "Total"}]})
     there = "/tmp/other/inductor-spyre/"
     names = ["sdsc_a_0_x1", there + "sdsc_b_1", there + "sdsc_c_2_x3/bundle.mlir",
              "sdsc_d_3_x4/bundle.mlir", there + "sdsc_"]
