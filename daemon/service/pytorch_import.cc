@@ -59,7 +59,7 @@ class PyTorchImport {
 
   // An error of the store or the call is returned, and one of the file ends the errand.
   absl::Status Add(kineto::Errand& errand) {
-    const absl::Status status = Read(errand);
+    absl::Status status = Read(errand);
     if (status.ok()) return status;
     transaction_.DiscardFile();
     errand.End(v1::PY_TORCH_STATE_BAD_FILE,
