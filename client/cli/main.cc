@@ -101,10 +101,10 @@ int Main(int argc, char** argv) {
   if (!std::cout.flush()) return Complain("cannot write to standard output", kExitRefused);
   if (result.ok()) return *result;
   if (absl::IsUnavailable(result.status()) || absl::IsDeadlineExceeded(result.status())) {
-    return Complain(
-        absl::StrCat("no daemon answers at ", session.address(), " (", result.status().message(),
-                     "); start tachod, or name one with --server"),
-        kExitNoDaemon);
+    return Complain(session.WhyForbidden().value_or(absl::StrCat(
+                        "no daemon answers at ", session.address(), " (", result.status().message(),
+                        "); start tachod, or name one with --server")),
+                    kExitNoDaemon);
   }
   return Complain(result.status().message(), kExitRefused);
 }

@@ -1,9 +1,14 @@
 #include "client/cli/session.h"
 
+#include <grp.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/strings/strip.h"
 #include "trace/export/message_json.h"
 #include "trace/model/host.h"
 #include "trace/model/status.h"
@@ -14,6 +19,21 @@ std::string Session::address() const {
   if (!options_.server.empty()) return options_.server;
   const std::string named = EnvironmentVariable("TACHO_SERVER");
   return named.empty() ? absl::StrCat("unix:", DefaultRuntimeDir(), "/api.sock") : named;
+}
+
+std::optional<std::string> Session::WhyForbidden() const {
+  const std::string named = address();
+  if (!named.starts_with("unix:")) return std::nullopt;
+  const std::string path(absl::StripPrefix(named, "unix:"));
+  if (access(path.c_str(), W_OK) == 0 || errno != EACCES) return std::nullopt;
+  struct stat socket = {};
+  if (stat(path.c_str(), &socket) != 0) {
+    return absl::StrCat("you may not use ", path, ": a folder above it is closed to you");
+  }
+  const group* owner = getgrgid(socket.st_gid);
+  return absl::StrCat("you may not use ", path, "; join its group (sudo usermod -aG ",
+                      owner == nullptr ? absl::StrCat(socket.st_gid) : owner->gr_name,
+                      " $USER), then log in again");
 }
 
 absl::Status Session::PrepareClient() {

@@ -28,6 +28,9 @@ class Session {
   // --server, else TACHO_SERVER, else the socket in the runtime folder.
   [[nodiscard]] std::string address() const;
 
+  // What to do, if address() is a socket that this user may not open.
+  [[nodiscard]] std::optional<std::string> WhyForbidden() const;
+
   // Call it once, before daemon(). It fails on wrong options, not on a daemon that is absent.
   absl::Status PrepareClient();
 

@@ -62,6 +62,10 @@ absl::StatusOr<OpenedTarget> OpenPathsOrJob(Session& session,
     opened.target.set_job(AsUtf8(words[0]));
     // A job may be named like a file, but a mistyped path must not be blamed on the daemon.
     if (!LooksLikePath(words[0]) || opened.client->GetJob(opened.target.job()).ok()) return opened;
+  } else if (words.size() == 1 && words[0] != "-" && !LooksLikePath(words[0]) &&
+             session.daemon().GetJob(AsUtf8(words[0])).ok()) {
+    std::cerr << "tacho: reading ./" << Printable(words[0])
+              << ", not the stored job of that name; for the job, run this in another folder\n";
   }
   TACHO_ASSIGN_OR_RETURN(const std::vector<ImportInput> inputs, ListInputs(words));
   TACHO_ASSIGN_OR_RETURN(opened.client, session.StartEmbedded());

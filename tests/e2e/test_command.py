@@ -32,6 +32,28 @@ def test_no_daemon_is_status_3(args):
     assert "no daemon answers at unix:/nonexistent/api.sock" in tacho(*args, status=3).stderr
 
 
+@pytest.mark.parametrize("args, status", [(["jobs"], 3), (["doctor"], 3), (["run", "true"], 0)])
+def test_a_closed_socket_is_blamed_on_its_group(daemon, args, status):
+    socket = daemon.runtime_dir / "api.sock"
+    socket.chmod(0o060)
+    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    run = subprocess.run([*powerless, BUILD / "bin" / "tacho", "--server", daemon.address, *args],
+                         env=ENV, capture_output=True, text=True)
+    said = " ".join((run.stdout + run.stderr).split())
+    assert run.returncode == status
+    assert f"usermod -aG {socket.group()} " in said and "start tachod" not in said
+
+
+def test_a_path_that_hides_a_job_is_read_with_a_remark(daemon, tmp_path):
+    daemon.tacho("import", "--job", "both", CASES / "crossed-operators.json")
+    for name in "both", "other":
+        (tmp_path / name).write_bytes(HEALTHY.read_bytes())
+    said = {word: daemon.tacho("verify", word, cwd=tmp_path).stderr
+            for word in ("both", "./both", "other")}
+    assert "not the stored job" in said.pop("both")
+    assert said == {"./both": "", "other": ""}
+
+
 @pytest.mark.parametrize("args, cause", [
     ([], "Usage"),
     (["frobnicate"], "frobnicate"),

@@ -1,9 +1,6 @@
-#include <unistd.h>
-
 #include <iostream>
 #include <memory>
 
-#include "absl/strings/strip.h"
 #include "client/cli/command.h"
 #include "client/cli/inputs.h"
 #include "client/cli/process_check.h"
@@ -29,14 +26,10 @@ void AddPathItem(v1::Diagnosis& diagnosis, const std::string& subject,
   AddItem(diagnosis, subject, path.ok(), path.ok() ? path->native() : path.status().message());
 }
 
-std::string WhyNoDaemon(const std::string& address) {
-  if (absl::string_view path = address; absl::ConsumePrefix(&path, "unix:") &&
-                                        access(std::string(path).c_str(), W_OK) != 0 &&
-                                        errno == EACCES) {
-    return absl::StrCat("you may not use ", path, "; join the group that owns it");
-  }
-  return absl::StrCat("none answers at ", address,
-                      "; start tachod, or name one with --server. `tacho run -o FILE` needs none");
+std::string WhyNoDaemon(const Session& session) {
+  return session.WhyForbidden().value_or(
+      absl::StrCat("none answers at ", session.address(),
+                   "; start tachod, or name one with --server. `tacho run -o FILE` needs none"));
 }
 
 void CheckProcesses(const std::vector<pid_t>& named, const v1::ListProcessesResponse& listed,
@@ -96,7 +89,7 @@ Action DefineDoctor(CLI::App& command) {
     AddPathItem(diagnosis, "library", FindRecorderLibrary());
     const absl::StatusOr<v1::ListProcessesResponse> listed = session.daemon().ListProcesses();
     AddItem(diagnosis, "daemon", listed.ok(),
-            listed.ok() ? session.address() : WhyNoDaemon(session.address()));
+            listed.ok() ? session.address() : WhyNoDaemon(session));
     if (listed.ok()) AddPathItem(diagnosis, "runtime folder", FindRecorderFolder(session, *listed));
     CheckProcesses(*pids, listed.value_or(v1::ListProcessesResponse()), diagnosis);
     if (listed.ok() && pids->empty()) CheckPyTorch(session.daemon(), diagnosis);

@@ -66,6 +66,8 @@ absl::StatusOr<RunDaemon> ChooseRunDaemon(Session& session) {
     const absl::StatusOr<std::filesystem::path> folder = FindRecorderFolder(session, *listed);
     if (folder.ok()) return RunDaemon{.client = &session.daemon(), .runtime_dir = *folder};
     Remark(absl::StrCat(folder.status().message(), "; recording without it"));
+  } else if (const std::optional<std::string> forbidden = session.WhyForbidden()) {
+    Remark(absl::StrCat(*forbidden, ". Recording without the daemon"));
   }
   TACHO_ASSIGN_OR_RETURN(const Client* client, session.StartEmbedded(Session::Embed::kRecording));
   return RunDaemon{
