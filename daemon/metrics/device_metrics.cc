@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "trace/merge/devices.h"
 #include "trace/model/args.h"
 #include "trace/model/host.h"
@@ -18,6 +19,7 @@ namespace tacho {
 namespace {
 
 constexpr Nanos kReadingIsFreshFor = std::chrono::minutes(1);
+constexpr Nanos kXidIsRecentFor = std::chrono::minutes(5);
 constexpr size_t kMaxDeviceSeries = 5000;
 
 // A poller's counter, in the units and with the names that Prometheus asks for.
@@ -44,6 +46,10 @@ constexpr auto kDeviceMetrics = std::to_array<DeviceMetric>({
     {"remapped_rows", "remapped_rows", 1, "Rows of memory that were remapped, or wait to be."},
 });
 
+// Not a counter that only grows: Prometheus sees no increase in one that first appears as 1.
+constexpr DeviceMetric kRecentXids = {"", "recent_xids", 1,
+                                      "Xid errors of this number in the last five minutes."};
+
 // By metric, device id and series. Where two pollers read the same thing, the later reading wins.
 using LatestReadings = std::map<std::tuple<const DeviceMetric*, std::string, std::string>,
                                 std::pair<TraceTime, double>>;
@@ -63,18 +69,29 @@ void AddReading(const Event& event, const std::string& device, LatestReadings& l
   }
 }
 
+void CountXid(const Event& event, const std::string& device, LatestReadings& latest) {
+  absl::string_view number = event.shape->name;
+  if (!absl::ConsumePrefix(&number, "Xid ") || latest.size() >= kMaxDeviceSeries) return;
+  ++latest[{&kRecentXids, device, std::string(number)}].second;
+}
+
 absl::Status ReadLatest(const Snapshot& snapshot, size_t source, const DeviceIndex& index,
                         LatestReadings& latest) {
   const std::span<const DeviceSighting> devices = index.SeenBy(source);
-  const ScanRequest request{.source = source,
-                            .window = {.start = SystemClock().Now() - kReadingIsFreshFor},
-                            .kinds = {Kind::kReading}};
+  const TraceTime now = SystemClock().Now();
+  const ScanRequest request{
+      .source = source, .window = {.start = now - kXidIsRecentFor}, .kinds = {Kind::kReading}};
   return snapshot.Scan(request, [&](Events events) {
     for (const Event& event : events) {
       const auto device =
           std::ranges::find(devices, event.track->device, &DeviceSighting::local_id);
-      if (event.shape->phase == Phase::kCounter && device != devices.end() && !device->departed)
+      if (device == devices.end()) continue;
+      // The worst Xids are those after which the device has departed.
+      if (event.shape->phase == Phase::kInstant) CountXid(event, device->id, latest);
+      if (event.shape->phase == Phase::kCounter && !device->departed &&
+          event.start >= now - kReadingIsFreshFor) {
         AddReading(event, device->id, latest);
+      }
     }
     return absl::OkStatus();
   });

@@ -5,7 +5,8 @@
 
 namespace tacho {
 
-// The latest readings of this host's pollers. One that is stale is left out, not repeated.
+// The latest readings of this host's pollers, and their recent Xids. A reading that is stale is
+// left out, not repeated.
 void AddDeviceMetrics(const Store& store, MetricsPage& page);
 
 }  // namespace tacho

@@ -62,6 +62,14 @@ groups:
         annotations:
           summary: "{{ $labels.device }} has uncorrected memory errors. Drain it and reset it."
 
+      # Those left out are a program's own faults, after which NVIDIA's device plugin too takes the
+      # GPU to be healthy. It fires for an hour, since an Xid is over in a moment.
+      - alert: AcceleratorXid
+        expr: max_over_time(tacho_device_recent_xids{series!~"13|31|43|45|68|109"}[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.device }} raised Xid {{ $labels.series }}. tacho has kept the minute before it, of each job on {{ $labels.instance }}."
+
       - alert: AcceleratorRowRemap
         expr: tacho_device_remapped_rows{series=~"pending|failed"} > 0
         labels: {severity: warning}

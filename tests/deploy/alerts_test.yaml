@@ -83,6 +83,16 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'tacho_device_recent_xids{instance="bad",series="79"}', values: _x20 1x4 stale}
+      - {series: 'tacho_device_recent_xids{instance="long-ago",series="79"}', values: 1x4 stale}
+      - {series: 'tacho_device_recent_xids{instance="buggy-job",series="31"}', values: 1x70}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples: [{labels: '{alertname="AcceleratorXid",instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
       - {series: 'tacho_device_remapped_rows{instance="bad",series="pending"}', values: 1x40}
       - {series: 'tacho_device_remapped_rows{instance="mended",series="uncorrected"}', values: 1x40}
     promql_expr_test:

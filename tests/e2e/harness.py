@@ -2,10 +2,12 @@
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+import urllib.request
 from decimal import Decimal
 from pathlib import Path
 
@@ -105,6 +107,13 @@ class Daemon:
         # A channel of its own, so that one opened after a restart does not share a back-off.
         return grpc.insecure_channel(f"unix:{self.runtime_dir}/{socket}",
                                      options=[("grpc.use_local_subchannel_pool", 1)])
+
+    def metrics(self):
+        """Needs the flag --metrics."""
+        [url] = re.findall(r"http://127\S+", self.log.read_text())
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+            lines = [line.rsplit(" ", 1) for line in page.read().decode().splitlines()]
+        return {name: float(value) for name, value in lines if not name.startswith("#")}
 
     def tacho(self, *args, **kwargs):
         return tacho("--server", self.address, *args, **kwargs)

@@ -3,20 +3,13 @@ import json
 import re
 import socket
 import subprocess
-import urllib.request
+import time
 
 import grpc
 import pytest
 from api import (EPOCH, event_pb2, inventory, kernels, kind_pb2, profiler, profiler_pb2, publish,
                  source_pb2)
 from harness import BUILD, DATA, ENV
-
-
-def scrape(daemon):
-    [url] = re.findall(r"http://127\S+", daemon.log.read_text())
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
-        lines = [line.rsplit(" ", 1) for line in page.read().decode().splitlines()]
-    return {name: float(value) for name, value in lines if not name.startswith("#")}
 
 
 def test_metrics_count_jobs_and_calls_with_bounded_labels(start_daemon):
@@ -26,7 +19,7 @@ def test_metrics_count_jobs_and_calls_with_bounded_labels(start_daemon):
     for number in range(104):
         publish(daemon, kernels(1, [0]), job=f"job-{number}")
     daemon.tacho("verify", "absent", status=2)
-    page = scrape(daemon)
+    page = daemon.metrics()
     assert page[r'tacho_job_kernel_seconds_total{tacho_job="a\"b"}'] == pytest.approx(30e-9)
     assert page[r'tacho_job_lost_events_total{tacho_job="a\"b"}'] == 7
     assert page['tacho_job_events_total{tacho_job="(other)"}'] == 5
@@ -47,8 +40,26 @@ def test_metrics_give_this_hosts_fresh_readings_in_base_units(start_daemon):
         devices.devices[0].uuid = host
         publish(daemon, readings, job="host", host=host, type=source_pb2.SOURCE_TYPE_POLLER,
                 inventory=devices)
-    assert {name: value for name, value in scrape(daemon).items() if "tacho_device" in name} == {
+    assert {name: value for name, value in daemon.metrics().items() if "tacho_device" in name} == {
         'tacho_device_power_watts{device="here",vendor="",model="model 0",series="draw"}': 250.5}
+
+
+def test_metrics_count_the_xids_of_five_minutes_and_readings_of_one(start_daemon):
+    daemon = start_daemon("--metrics", "127.0.0.1:0", env={"NODE_NAME": "here"})
+    now = time.time_ns() - EPOCH
+    readings = kernels(1, [now - seconds * 10**9 for seconds in (301, 200, 1, 1, 1, 61)],
+                       strings=["Xid 48", "Xid 31", "GPU lost", "power_mw", '{"draw":1}'],
+                       args=[-1] * 5 + [4], duration_ns=[],
+                       phase=[event_pb2.PHASE_INSTANT] * 5 + [event_pb2.PHASE_COUNTER],
+                       kind=[kind_pb2.EVENT_KIND_READING] * 6)
+    readings.batch.name[:] = [0, 0, 0, 1, 2, 3]
+    devices = inventory(1)
+    devices.devices[0].uuid = "a"
+    publish(daemon, readings, job="host", host="here", type=source_pb2.SOURCE_TYPE_POLLER,
+            inventory=devices)
+    assert {name: value for name, value in daemon.metrics().items() if "tacho_device" in name} == {
+        'tacho_device_recent_xids{device="a",vendor="",model="model 0",series="48"}': 2,
+        'tacho_device_recent_xids{device="a",vendor="",model="model 0",series="31"}': 1}
 
 
 def test_the_health_port_serves_nothing_else(start_daemon):

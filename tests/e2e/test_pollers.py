@@ -36,7 +36,7 @@ class Host:
 
     def start(self):
         return self.start_daemon("--nvml-library", FAKE_NVML, "--sysfs-root", self.sysfs,
-                                 "--poll-interval", "50ms",
+                                 "--poll-interval", "50ms", "--metrics", "127.0.0.1:0",
                                  env={"TACHO_FAKE_NVML": str(self.file), "NODE_NAME": "node7"})
 
 
@@ -110,6 +110,8 @@ def test_a_gpu_falls_off_the_bus(host, tmp_path):
     assert {e["name"] for e in events if e["ph"] in "iI"} == {"Xid 79", "GPU lost"}
     assert [gpu.uuid for gpu in nvml_source(daemon).departed_devices] == [UUID]
     assert daemon.json("verify", "host")["verdict"] == "pass"
+    xid = f'tacho_device_recent_xids{{device="{UUID}",vendor="nvidia",model="{MODEL}",series="79"}}'
+    assert {name: n for name, n in daemon.metrics().items() if "tacho_device" in name} == {xid: 1}
 
 
 def test_the_source_outlives_a_crash_and_leaves_a_gap(host):
