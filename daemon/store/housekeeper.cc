@@ -135,9 +135,13 @@ absl::Status Housekeeper::Seal() {
 absl::Status Housekeeper::Retain() {
   last_retention_ = options_.clock->Now();
   const uint64_t limit = options_.max_live_bytes;
+  // Until the next time, the folder also holds logs, their sealed copy and the catalog.
+  FileSystem::Listing sizes =
+      folder_.file_system().List(folder_.path()).value_or(FileSystem::Listing());
+  const uint64_t reserve = 2 * (kMaxBacklog + 1) * seal_bytes_ + sizes[kCatalogName];
   const absl::MutexLock lock(&contents_.mutex);
   return ApplyRetention(
-      {.bytes = limit - std::min((kMaxBacklog + 1) * seal_bytes_, limit / 4),
+      {.bytes = limit - std::min(reserve, limit / 3),
        .automatic_pin_bytes = limit / 4,
        .oldest = TimeAt(SaturatingAdd(ToNs(last_retention_), -options_.max_live_age.count())),
        .keep_unshipped = options_.shipped},

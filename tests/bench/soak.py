@@ -3,10 +3,12 @@
 
     tests/bench/soak.py [--minutes 15]
 
-Prints the daemon's memory and the store's size each minute. Fails if memory passes 256 MiB or keeps
-growing, if the store passes its cap, or if produced = stored + dropped does not hold at the end.
+The daemon forwards to a second. Each minute it prints the memory and the store's size of both. It
+fails if memory passes 256 MiB or keeps growing, if a store passes its cap, or if produced =
+stored + dropped does not hold at the end.
 """
 import argparse
+import contextlib
 import queue
 import re
 import sys
@@ -20,7 +22,7 @@ from random import Random
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from api import (CLOSE, EPOCH, Request, collector, inventory, kernels, profiler,  # noqa: E402
                  profiler_pb2, source_pb2)
-from harness import Daemon  # noqa: E402
+from harness import Daemon, wait_until  # noqa: E402
 
 CAP = 32 << 20
 JOBS = 8
@@ -72,8 +74,38 @@ def memory_mib(daemon, field):
     return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
 
-def soak(daemon, minutes):
-    stop, memory, sizes = threading.Event(), [], []
+class Gauge:
+    """Follows one daemon's memory and store."""
+
+    def __init__(self, name, daemon):
+        self.name, self.daemon, self.memory, self.sizes = name, daemon, [], []
+        self.stub = profiler(daemon)
+
+    def sample(self):
+        self.memory.append(memory_mib(self.daemon, "VmRSS"))
+        self.sizes.append(self.stub.GetStatus(profiler_pb2.GetStatusRequest()).stored_bytes)
+
+    def since(self, first):
+        return (f"{self.name} {max(self.memory[first:]):.0f} MiB of memory, "
+                f"{max(self.sizes[first:]) / 2**20:.1f} on disk")
+
+    def faults(self, jobs, produced):
+        sources = [source for job in jobs
+                   for source in self.stub.GetJob(profiler_pb2.GetJobRequest(job=job)).sources]
+        stored = sum(source.stats.events for source in sources)
+        dropped = sum(loss.count for source in sources for loss in source.losses)
+        peak, third = memory_mib(self.daemon, "VmHWM"), len(self.memory) // 3
+        print(f"{self.name}: {produced:,} produced, {stored:,} stored, {dropped:,} aged out; "
+              f"peak {peak:.0f} MiB")
+        grows = max(self.memory[-third:]) > 1.2 * max(self.memory[third:-third])
+        return [f"{self.name}: {fault}" for fault, found in [
+            ("events are unaccounted for", produced != stored + dropped),
+            ("memory passed 256 MiB", peak > 256), ("memory keeps growing", grows),
+            ("the store passed its cap", max(self.sizes) > CAP)] if found]
+
+
+def soak(daemon, central, minutes):
+    stop, gauges = threading.Event(), [Gauge("local", daemon), Gauge("central", central)]
     jobs = [f"job-{number}" for number in range(JOBS)]
     with ThreadPoolExecutor(JOBS * (RANKS + 1) + 1) as pool:
         publishers = [pool.submit(publish, daemon, job, rank, stop)
@@ -81,40 +113,37 @@ def soak(daemon, minutes):
         others = [pool.submit(read, daemon, job, stop) for job in jobs]
         others.append(pool.submit(crash_over_and_over, daemon, stop))
         try:
-            for tick in range(1, 12 * minutes + 1):
-                time.sleep(5)
-                memory.append(memory_mib(daemon, "VmRSS"))
-                sizes.append(daemon.json("status")["stored_bytes"])
-                if tick % 12 == 0:
-                    print(f"minute {tick // 12}: at most {max(memory[-12:]):.0f} MiB of memory, "
-                          f"{max(sizes[-12:]) / 2**20:.1f} MiB on disk", flush=True)
+            start = time.monotonic()
+            for minute in range(1, minutes + 1):
+                first = len(gauges[0].memory)
+                while first == len(gauges[0].memory) or time.monotonic() < start + 60 * minute:
+                    time.sleep(2)
+                    for gauge in gauges:
+                        gauge.sample()
+                print(f"minute {minute}:", "; ".join(g.since(first) for g in gauges), flush=True)
         finally:
             stop.set()
     for task in others:
         task.result()
-    sources = [source for job in jobs
-               for source in profiler(daemon).GetJob(profiler_pb2.GetJobRequest(job=job)).sources]
+    wait_until(lambda: central.json("status")["live_sources"] == 0)
     produced = sum(task.result() for task in publishers)
-    stored = sum(source.stats.events for source in sources)
-    dropped = sum(loss.count for source in sources for loss in source.losses)
-    peak, third = memory_mib(daemon, "VmHWM"), len(memory) // 3
-    print(f"{produced:,} produced, {stored:,} stored, {dropped:,} aged out; peak {peak:.0f} MiB")
-    assert produced == stored + dropped
-    assert peak <= 256
-    assert max(memory[-third:]) <= 1.2 * max(memory[third:-third]), "memory keeps growing"
-    assert max(sizes) <= CAP
+    return [fault for gauge in gauges for fault in gauge.faults(jobs, produced)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=15)
     minutes = parser.parse_args().minutes
-    with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(Path(folder), "--max-bytes", CAP).start()
-        try:
-            soak(daemon, minutes)
-        finally:
-            daemon.stop()
+    with contextlib.ExitStack() as stack:
+        def start(*flags):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            daemon = Daemon(folder, "--max-bytes", CAP, *flags).start()
+            stack.callback(daemon.stop)
+            return daemon
+
+        central = start()
+        faults = soak(start("--forward", central.address), central, minutes)
+    sys.exit("\n".join(faults) or 0)
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ TEST_F(RetentionTest, RemovesTheOldestPastTheSizeAndRecordsOneLoss) {
   EXPECT_EQ(*ScanIds(*early), Numbers(0, kFileEvents));
   early = nullptr;
   EXPECT_LT(store_->bytes_on_disk(), options_.max_live_bytes);
-  EXPECT_GT(store_->bytes_on_disk(), options_.max_live_bytes * 3 / 4);
+  EXPECT_GT(store_->bytes_on_disk(), options_.max_live_bytes * 5 / 8);
 
   const std::vector<uint64_t> kept = KeptFiles();
   EXPECT_EQ(kept, Numbers(50 - kept.size(), kept.size()));
@@ -70,6 +70,17 @@ TEST_F(RetentionTest, RemovesTheOldestPastTheSizeAndRecordsOneLoss) {
   EXPECT_EQ(source.losses(0).start_ns(), 0);
   EXPECT_EQ(source.losses(0).end_ns() / 1000, kept.front() * kFileEvents - 1);
   EXPECT_EQ(*StoredIds(*store_, "imported"), Numbers(0, 10));
+}
+
+TEST_F(RetentionTest, LeavesRoomForTheCatalog) {
+  v1::Source wordy = SourceOf("idle");
+  std::mt19937 random(1);
+  std::string& note = (*wordy.mutable_labels())["note"];
+  while (note.size() < 1000) note += static_cast<char>('0' + random() % 64);
+  for (int i = 0; i < 30; ++i) ASSERT_OK(store_->Open(wordy, ""));
+  AddFiles(40);
+  EXPECT_GT(std::filesystem::file_size(options_.directory / "catalog.db"), 35'000);
+  EXPECT_LT(store_->bytes_on_disk(), options_.max_live_bytes);
 }
 
 TEST_F(RetentionTest, GoesByTheAgeOfStoring) {
@@ -133,15 +144,15 @@ TEST_F(RetentionTest, NoLossCoversWhatAPinKept) {
 }
 
 TEST_F(RetentionTest, AutomaticPinsShareAQuarterAndTheOldestGoesFirst) {
-  AddFiles(12);
-  const uint64_t file_bytes = FirstSource(*store_, "job")->stats().stored_bytes() / 12;
-  for (int64_t file = 0; file < 12; ++file) {
+  AddFiles(8);
+  const uint64_t file_bytes = FirstSource(*store_, "job")->stats().stored_bytes() / 8;
+  for (int64_t file = 0; file < 8; ++file) {
     ASSERT_OK(store_->PinAutomatically(writer_->id(), InFiles(file, file), "slow step"));
   }
   ASSERT_OK(store_->PinAutomatically(writer_->id(), {}, "too large ever to fit"));
   Wait(hours(25));
   const uint64_t fitting = options_.max_live_bytes / 4 / file_bytes;
-  EXPECT_EQ(KeptFiles(), Numbers(12 - fitting, fitting));
+  EXPECT_EQ(KeptFiles(), Numbers(8 - fitting, fitting));
 }
 
 TEST_F(RetentionTest, NamesOfThreadsStayAsLongAsTheirSource) {
