@@ -17,6 +17,9 @@ endfunction()
 function(tacho_program name)
   add_executable(${name})
   tacho_configure(${name} ${ARGN})
+  if(TARGET tacho_abseil_mutex)
+    target_link_libraries(${name} PRIVATE tacho_abseil_mutex)
+  endif()
 endfunction()
 
 # A GoogleTest program. Test code is not optimised, which halves the time to compile it.

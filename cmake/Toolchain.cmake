@@ -35,6 +35,11 @@ if(TACHO_SANITIZE)
   add_compile_options(-fsanitize=${TACHO_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TACHO_SANITIZE})
 endif()
+if(TACHO_SANITIZE STREQUAL "thread")
+  # Protobuf's headers lay a map out differently when they see this macro, and the distribution's
+  # library was built without it. libstdc++ still has to know.
+  add_compile_options(-U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
+endif()
 
 # GCC 12 raises -Wrestrict inside std::string and -Wsubobject-linkage in files compiled together.
 # Designated initialisers leave fields out on purpose.

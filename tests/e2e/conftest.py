@@ -1,3 +1,4 @@
+import contextlib
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from harness import Daemon  # noqa: E402
 @pytest.fixture
 def start_daemon():
     """Starts daemons, each in a folder of its own with a path short enough for a socket."""
-    with tempfile.TemporaryDirectory(prefix="tacho-") as root:
+    with tempfile.TemporaryDirectory(prefix="tacho-") as root, contextlib.ExitStack() as stack:
         Path(root).chmod(0o755)
         daemons = []
 
@@ -18,11 +19,10 @@ def start_daemon():
             folder = Path(root) / str(len(daemons))
             folder.mkdir()
             daemons.append(Daemon(folder, *flags, **options))
-            return daemons[-1].start()
+            stack.callback(daemons[-1].start().stop)
+            return daemons[-1]
 
         yield start
-        for daemon in daemons:
-            daemon.stop()
 
 
 @pytest.fixture

@@ -18,8 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TACHO_BUILD_DIR", ROOT / "build"))
 DATA = ROOT / "tests" / "data"
 REAL_TRACES = ROOT.parent / "shared" / "traces"
-# Sanitizers multiply a program's memory.
-SANITIZED = "TACHO_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+# The build's sanitizers, if any. They multiply a program's memory.
+SANITIZED = re.search(r"TACHO_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
 sys.path.insert(0, str(BUILD / "python"))
 
 # No test may reach a daemon, or read a setting, of the machine that it runs on.
@@ -31,7 +31,8 @@ ENV["TACHO_RUNTIME_DIR"] = "/nonexistent"
 def tacho(*args, status=0, env=None, **kwargs):
     """Runs the command, and checks its exit status."""
     run = subprocess.run([BUILD / "bin" / "tacho", *map(str, args)], env=ENV | (env or {}),
-                         capture_output=True, text=True, timeout=120, **kwargs)
+                         capture_output=True, text=True, timeout=600 if SANITIZED else 120,
+                         **kwargs)
     assert status is None or run.returncode == status, run.stderr
     return run
 

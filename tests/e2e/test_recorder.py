@@ -10,7 +10,7 @@ import pytest
 from cuda import (ABRUPT, COMPLETE, FAKE_CUDA, LIBRARY, Program, batches, dropped, ended_source,
                   kind_name, kinds, last_reason, needs_cupti, recorded_env, run_program,
                   source_when, sources, stored)
-from harness import BUILD, findings, wait_until
+from harness import SANITIZED, findings, wait_until
 
 pytestmark = needs_cupti
 
@@ -96,8 +96,7 @@ def test_data_arrives_each_period_without_being_asked_for(daemon):
         assert stored(daemon) == 3
 
 
-@pytest.mark.skipif("TACHO_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text(),
-                    reason="a sanitizer brings its own libraries")
+@pytest.mark.skipif(bool(SANITIZED), reason="a sanitizer brings its own libraries")
 def test_the_library_needs_only_an_old_glibc_and_exports_only_its_entry_points():
     def output(*command):
         return subprocess.run([*command, LIBRARY], capture_output=True, text=True).stdout
@@ -145,7 +144,9 @@ def test_a_cupti_that_hangs_does_not_keep_the_program_from_ending(daemon):
 
 
 def test_descriptors_that_the_program_reuses_are_left_alone(daemon):
-    assert run_program(daemon, "reuse-descriptors:200 kernels:5") == [5]
+    # The program races with us for the descriptors on purpose.
+    assert run_program(daemon, "reuse-descriptors:200 kernels:5",
+                       TSAN_OPTIONS="report_bugs=0") == [5]
 
 
 def test_a_limit_on_file_size_does_not_kill_the_program(daemon):
@@ -184,6 +185,7 @@ def test_a_cupti_that_cannot_be_used_is_left_off(daemon, setting, reason):
     assert reason in coverage.reason and not coverage.kinds
 
 
+@pytest.mark.skipif(bool(SANITIZED), reason="Python cannot load a sanitized library")
 @pytest.mark.parametrize("library, reason, records", [
     ("/nonexistent/libcupti.so", "no libcupti.so", False),
     (FAKE_CUDA.parents[1] / "lib" / "libcupti.so.13", "", True)])

@@ -9,7 +9,7 @@ import time
 import pytest
 from cuda import (ABRUPT, FAKE_CUDA, LIBRARY, QUICK, Program, ended_source, kinds, needs_cupti,
                   source_when, sources, stored, wait_for_retention)
-from harness import BUILD, ENV, load_trace, tacho, tacho_json, wait_until
+from harness import BUILD, ENV, SANITIZED, load_trace, tacho, tacho_json, wait_until
 
 SLOW = {"TACHO_FLUSH_MS": "60000"}
 
@@ -43,9 +43,11 @@ def test_run_fails_as_a_shell_does_and_refuses_before_it_starts(tmp_path):
 
 
 @needs_cupti
+@pytest.mark.skipif(SANITIZED == "thread", reason="TSan holds a signal back during waitpid")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
 def test_run_passes_a_signal_on_and_still_writes_the_trace(tmp_path, number):
-    script = f"trap 'exit 9' {int(number)}; {FAKE_CUDA} kernels:3; while :; do sleep 0.02; done"
+    script = (f"trap 'exit 9' {int(number)}; {FAKE_CUDA} kernels:3; "
+              "for i in $(seq 2000); do sleep 0.02; done")
     command = [BUILD / "bin" / "tacho", "run", "-o", tmp_path / "t.json", "--", "sh", "-c", script]
     with subprocess.Popen(command, env=ENV, stdout=subprocess.PIPE) as run:
         run.stdout.readline()
