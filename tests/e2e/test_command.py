@@ -96,7 +96,7 @@ def test_a_job_is_imported_once_listed_and_removed(daemon):
     assert tacho_json("status", env={"TACHO_RUNTIME_DIR": str(daemon.runtime_dir)})["jobs"] == 1
     tacho("rm", "j", env={"TACHO_SERVER": daemon.address})
     assert "no job named 'j'" in daemon.tacho("rm", "j", status=2).stderr
-    assert daemon.json("devices") == {"devices": []}
+    assert daemon.json("devices")["devices"] == []
 
 
 def test_a_folder_may_hold_other_files(tmp_path):
