@@ -15,6 +15,7 @@ endif()
 install(FILES deploy/systemd/tachod.service DESTINATION lib/systemd/system)
 install(FILES deploy/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME tacho.conf)
 install(FILES deploy/tachod.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/tacho)
+install(DIRECTORY deploy/clickhouse DESTINATION ${CMAKE_INSTALL_DATADIR}/tacho)
 install(DIRECTORY proto DESTINATION ${CMAKE_INSTALL_DATADIR}/tacho FILES_MATCHING PATTERN *.proto)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.md)
 

@@ -15,6 +15,17 @@ namespace {
 
 constexpr const char* kSettings = "Settings (in the config file, write data-dir as data_dir)";
 
+CLI::Option* AddInterval(CLI::App& app, const std::string& flag, Nanos& value,
+                         const std::string& help) {
+  const auto parse = [flag, &value](const std::string& text) {
+    const std::optional<Nanos> interval = ParseDuration(text);
+    if (!interval || *interval < std::chrono::milliseconds(10) || *interval > std::chrono::hours(1))
+      throw CLI::ValidationError(flag, "write a duration from 10ms to 1h");
+    value = *interval;
+  };
+  return app.add_option_function<std::string>(flag, parse, help)->type_name("DURATION");
+}
+
 void DefineSettings(CLI::App& app, DaemonConfig& config) {
   app.option_defaults()->group(kSettings);
   ServerOptions& server = config.server;
@@ -48,17 +59,8 @@ void DefineSettings(CLI::App& app, DaemonConfig& config) {
   app.add_option("--sysfs-root", pollers.sysfs_root, "Where the host's sysfs is; '' for none")
       ->type_name("DIR")
       ->default_str(pollers.sysfs_root);
-  app.add_option_function<std::string>(
-         "--poll-interval",
-         [&pollers](const std::string& text) {
-           const std::optional<Nanos> interval = ParseDuration(text);
-           if (!interval || *interval < std::chrono::milliseconds(10) ||
-               *interval > std::chrono::hours(1))
-             throw CLI::ValidationError("--poll-interval", "write a duration from 10ms to 1h");
-           pollers.polling.interval = *interval;
-         },
-         "How often to read the devices' counters")
-      ->type_name("DURATION")
+  AddInterval(app, "--poll-interval", pollers.polling.interval,
+              "How often to read the devices' counters")
       ->default_str("1s");
   app.add_option_function<std::vector<std::string>>(
          "--label",
@@ -146,6 +148,27 @@ void DefineForwardSettings(CLI::App& app, ForwardOptions& forward) {
   app.add_option("--forward-key", forward.tls_key, "That certificate's key")->type_name("FILE");
 }
 
+void DefineClickHouseSettings(CLI::App& app, clickhouse::Options& options) {
+  app.add_option("--clickhouse-url", options.url,
+                 "Ship everything to this HTTP interface of ClickHouse")
+      ->type_name("URL");
+  app.add_option("--clickhouse-database", options.database, "Holds tacho's tables")
+      ->type_name("NAME")
+      ->capture_default_str();
+  app.add_option("--clickhouse-credentials-file", options.credentials_file, "Holds USER:PASSWORD")
+      ->type_name("FILE");
+  app.add_option("--clickhouse-ca", options.tls_authority, "Trust this authority alone")
+      ->type_name("FILE");
+  app.add_option("--clickhouse-cert", options.tls_certificate, "Client certificate to give it")
+      ->type_name("FILE");
+  app.add_option("--clickhouse-key", options.tls_key, "That certificate's key")->type_name("FILE");
+  AddInterval(app, "--clickhouse-interval", options.interval,
+              "How long events gather before they are shipped")
+      ->default_str("10s");
+  app.add_flag("--clickhouse-read", options.read, "Answer commands from ClickHouse, not the store");
+  app.add_flag("--clickhouse-ship", options.ship, "On by default; with =false it only reads");
+}
+
 // A setting's value as it would be typed after its flag.
 std::vector<std::string> FlagValues(const toml::node& node) {
   if (const toml::array* list = node.as_array()) {
@@ -203,6 +226,7 @@ absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv
   DefinePyTorchSettings(app, config.server.pytorch.emplace());
   DefineNetworkSettings(app, config, access_file);
   DefineForwardSettings(app, config.server.forward);
+  DefineClickHouseSettings(app, config.clickhouse);
   app.footer(
       "Examples:\n  tachod\n  tachod --data-dir ./data --runtime-dir ./run --listen "
       "127.0.0.1:7440");
@@ -225,6 +249,7 @@ absl::StatusOr<DaemonConfig> ParseDaemonConfig(int argc, const char* const* argv
   }
   if (!config.metrics.empty()) TACHO_RETURN_IF_ERROR(ReachOf(config.metrics).status());
   TACHO_RETURN_IF_ERROR(CheckServerOptions(config.server));
+  TACHO_RETURN_IF_ERROR(clickhouse::CheckOptions(config.clickhouse, config.server.insecure));
   if (config.server.runtime_dir.empty() || config.server.store.directory.empty()) {
     return absl::InvalidArgumentError("--data-dir and --runtime-dir cannot be empty");
   }

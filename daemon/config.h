@@ -5,12 +5,14 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "daemon/clickhouse/options.h"
 #include "daemon/service/server.h"
 
 namespace tacho {
 
 struct DaemonConfig {
   ServerOptions server;
+  clickhouse::Options clickhouse;
   // HOST:PORT, or empty.
   std::string metrics;
   std::string log_level = "info";

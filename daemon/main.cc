@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "daemon/clickhouse/history.h"
+#include "daemon/clickhouse/shipper.h"
 #include "daemon/config.h"
 #include "daemon/logging.h"
 #include "daemon/metrics/metrics.h"
@@ -71,6 +73,12 @@ absl::StatusOr<int> Run(int argc, char** argv) {
   TuneProcess();
   Metrics metrics;
   if (!config.metrics.empty()) config.server.observer = &metrics;
+  const auto history =
+      config.clickhouse.read ? clickhouse::OpenHistory(config.clickhouse) : nullptr;
+  config.server.history = history.get();
+  if (!config.clickhouse.url.empty() && config.clickhouse.ship) {
+    config.server.start_shipper = std::bind_front(clickhouse::StartShipper, config.clickhouse);
+  }
   TACHO_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(config.server));
   std::unique_ptr<Metrics::Endpoint> endpoint;
   if (!config.metrics.empty()) {

@@ -49,6 +49,9 @@ class ByteSink {
     Bytes(bytes);
   }
 
+  // Keeps its memory.
+  void Clear() { size_ = 0; }
+
   [[nodiscard]] absl::string_view bytes() const { return {buffer_.get(), size_}; }
 
  private:

@@ -14,8 +14,8 @@
 namespace tacho {
 namespace {
 
-constexpr size_t kMaxParcelChunks = 512;
-// Bounds a parcel of events that are much larger than usual.
+// These bound a parcel whose chunks are much smaller than usual, or whose events are much larger.
+constexpr uint64_t kParcelEventsAChunk = 64;
 constexpr uint64_t kParcelBytesAnEvent = 32;
 
 struct LossReasons {
@@ -35,9 +35,11 @@ constexpr ByReceiver<LossReasons> kLossReasons = {{
 
 // Chunks whose positions follow each other.
 struct Parcel {
+  [[nodiscard]] size_t max_chunks() const { return 1 + enough / kParcelEventsAChunk; }
+
   // False if the chunk does not belong, nor any after it.
   bool Add(const std::shared_ptr<DataFile>& file, const ChunkInfo& info) {
-    if (!chunks.empty() && (chunks.size() == kMaxParcelChunks || events >= enough ||
+    if (!chunks.empty() && (chunks.size() == max_chunks() || events >= enough ||
                             bytes >= enough * kParcelBytesAnEvent ||
                             chunks.back().info.through != info.first_position())) {
       return false;
@@ -60,7 +62,7 @@ absl::StatusOr<Parcel> ParcelPast(SourceKey key, uint64_t position, uint64_t eve
                                   Contents& contents) {
   Parcel parcel = {.enough = events};
   TACHO_ASSIGN_OR_RETURN(const auto sealed,
-                         contents.catalog.ChunksPast(key, position, kMaxParcelChunks));
+                         contents.catalog.ChunksPast(key, position, parcel.max_chunks()));
   for (const ChunkRow& chunk : sealed) {
     if (!parcel.Add(contents.files.at(chunk.file)->file, chunk.info)) return parcel;
   }
@@ -72,34 +74,6 @@ absl::StatusOr<Parcel> ParcelPast(SourceKey key, uint64_t position, uint64_t eve
          next != chunks.end(); ++next) {
       if (!parcel.Add(log.file, *next)) return parcel;
     }
-  }
-  return parcel;
-}
-
-// Commit it before any later event is sent, or a restart would misplace the cursor.
-void SkipTo(uint64_t position, const Interval& interval, absl::string_view reason,
-            ShippingCursor& cursor) {
-  RecordLoss(cursor.gaps, interval, position - cursor.position, reason);
-  cursor.skipped += position - cursor.position;
-  cursor.position = position;
-}
-
-absl::StatusOr<Parcel> NextParcel(Receiver receiver, uint64_t events, SourceRow& row,
-                                  Contents& contents) {
-  ShippingCursor& cursor = row.cursors[receiver];
-  TACHO_ASSIGN_OR_RETURN(Parcel parcel, ParcelPast(row.key, cursor.position, events, contents));
-  const uint64_t next =
-      parcel.chunks.empty() ? row.accepted : parcel.chunks.front().info.first_position();
-  if (next > cursor.position) {
-    const LossReasons& reasons = kLossReasons[receiver];
-    SkipTo(next, cursor.aged_out.value_or(SpanOf(contents.StatsOf(row))),
-           cursor.aged_out ? reasons.aged_out : reasons.damaged, cursor);
-    TACHO_RETURN_IF_ERROR(contents.Commit({.sources = {row}}));
-  }
-  const auto source = contents.active.find(row.key);
-  if (source != contents.active.end() && !parcel.chunks.empty()) {
-    uint64_t& offered = source->second.offered[receiver];
-    offered = std::max(offered, parcel.chunks.back().info.through);
   }
   return parcel;
 }
@@ -184,6 +158,17 @@ absl::Status SaveCursorSoon(SourceRow row, Contents& contents) {
 
 }  // namespace
 
+absl::Status ShippingQueue::SkipTo(uint64_t position, const Interval& interval,
+                                   absl::string_view reason, SourceRow& row) {
+  ShippingCursor& cursor = row.cursors[receiver_];
+  const uint64_t count = position - std::exchange(cursor.position, position);
+  RecordLoss(cursor.gaps, interval, count, reason);
+  cursor.skipped += count;
+  TACHO_RETURN_IF_ERROR(contents_.Commit({.sources = {row}}));
+  lost_events_ += count;
+  return absl::OkStatus();
+}
+
 uint64_t ShippingQueue::revision() const { return contents_.revision; }
 
 absl::StatusOr<std::vector<PendingSource>> ShippingQueue::ListPending() {
@@ -229,9 +214,8 @@ absl::Status ShippingQueue::Acknowledge(SourceKey key, uint64_t received) {
   if (position < cursor.position) {
     // Sealing may have mixed those events with others, so they cannot be sent again.
     const uint64_t acknowledged = std::exchange(cursor.position, position);
-    SkipTo(acknowledged, SpanOf(contents_.StatsOf(row)), kLossReasons[receiver_].lost_by_receiver,
-           cursor);
-    return contents_.Commit({.sources = {std::move(row)}});
+    return SkipTo(acknowledged, SpanOf(contents_.StatsOf(row)),
+                  kLossReasons[receiver_].lost_by_receiver, row);
   }
   cursor.position = std::min(position, row.accepted);
   if (cursor.position == row.accepted) cursor.aged_out = std::nullopt;
@@ -243,6 +227,7 @@ absl::Status ShippingQueue::Acknowledge(SourceKey key, uint64_t received) {
 
 absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(
     SourceKey key, uint64_t events, absl::FunctionRef<absl::Status(const Slice&)> visit) {
+  const LossReasons& reasons = kLossReasons[receiver_];
   Label label;
   Parcel parcel;
   uint64_t accepted = 0;
@@ -250,7 +235,19 @@ absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(
   const auto take = [&]() -> absl::Status {
     const absl::MutexLock lock(&contents_.mutex);
     TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
-    TACHO_ASSIGN_OR_RETURN(parcel, NextParcel(receiver_, events, row, contents_));
+    const ShippingCursor& cursor = row.cursors[receiver_];
+    TACHO_ASSIGN_OR_RETURN(parcel, ParcelPast(key, cursor.position, events, contents_));
+    const uint64_t next =
+        parcel.chunks.empty() ? row.accepted : parcel.chunks.front().info.first_position();
+    if (next > cursor.position) {
+      TACHO_RETURN_IF_ERROR(SkipTo(next, cursor.aged_out.value_or(SpanOf(contents_.StatsOf(row))),
+                                   cursor.aged_out ? reasons.aged_out : reasons.damaged, row));
+    }
+    const auto source = contents_.active.find(key);
+    if (source != contents_.active.end() && !parcel.chunks.empty()) {
+      uint64_t& offered = source->second.offered[receiver_];
+      offered = std::max(offered, parcel.chunks.back().info.through);
+    }
     label = LabelOf(receiver_, row, contents_);
     accepted = row.accepted;
     return absl::OkStatus();
@@ -270,8 +267,7 @@ absl::StatusOr<ShippingQueue::Label> ShippingQueue::Read(
     TACHO_ASSIGN_OR_RETURN(SourceRow row, contents_.Row(key));
     const Interval span =
         first.chunk_class == ChunkClass::kTimeless ? SpanOf(label.source.stats()) : first.span;
-    SkipTo(first.through, span, kLossReasons[receiver_].damaged, row.cursors[receiver_]);
-    TACHO_RETURN_IF_ERROR(contents_.Commit({.sources = {row}}));
+    TACHO_RETURN_IF_ERROR(SkipTo(first.through, span, reasons.damaged, row));
     return LabelOf(receiver_, row, contents_);
   }
   uint64_t next = first.first_position();

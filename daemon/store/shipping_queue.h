@@ -6,6 +6,8 @@
 // lost before they could be sent, that is the position from which to go on.
 #pragma once
 
+#include <atomic>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -49,6 +51,9 @@ class ShippingQueue {
   // While it stays the same, there is nothing new.
   [[nodiscard]] uint64_t revision() const;
 
+  // Events that it has skipped since the store was opened.
+  [[nodiscard]] uint64_t lost_events() const { return lost_events_; }
+
   // In the order in which they were added.
   absl::StatusOr<std::vector<PendingSource>> ListPending();
 
@@ -70,9 +75,14 @@ class ShippingQueue {
   absl::Status GiveUp(SourceKey key);
 
  private:
+  // Durably, before any later event is sent, or a restart would misplace the cursor.
+  absl::Status SkipTo(uint64_t position, const Interval& interval, absl::string_view reason,
+                      SourceRow& row);
+
   const Receiver receiver_;
   Contents& contents_;
   Housekeeper& housekeeper_;
+  std::atomic<uint64_t> lost_events_ = 0;
 };
 
 }  // namespace tacho

@@ -111,7 +111,7 @@ class Daemon:
 
     def metrics(self):
         """Needs the flag --metrics."""
-        [url] = re.findall(r"http://127\S+", self.log.read_text())
+        [url] = re.findall(r"http://127\S+/metrics", self.log.read_text())
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
             lines = [line.rsplit(" ", 1) for line in page.read().decode().splitlines()]
         return {name: float(value) for name, value in lines if not name.startswith("#")}

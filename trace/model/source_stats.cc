@@ -18,7 +18,9 @@ struct Extremes {
       longest = interval;
       return;
     }
-    if (interval.length() > longest->length()) std::swap(interval, *longest);
+    // The earlier of two equals, so that the order of merging does not matter.
+    if (std::pair(interval.length(), longest->start) > std::pair(longest->length(), interval.start))
+      std::swap(interval, *longest);
     AddOther(interval);
   }
 

@@ -132,7 +132,7 @@ TEST_P(TwoReceiversTest, EachGetsEveryEventOnceWhicheverBeginsFirstOrLags) {
     } else if (choice < 14) {
       ASSERT_OK(step >= first_begins ? Ship(random() % 120) : absl::OkStatus());
     } else if (choice < 19) {
-      if (step >= second_begins) ShipByPosition(1 + random() % 120, choice < 17);
+      if (step >= second_begins) ShipByPosition(1 + random() % 400, choice < 17);
     } else if (choice < 23) {
       ASSERT_OK(store_->Maintain());
     } else {
