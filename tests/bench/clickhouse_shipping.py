@@ -20,7 +20,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import api  # noqa: E402
 import clickhouse  # noqa: E402
-from harness import BUILD, Daemon, wait_until  # noqa: E402
+from harness import BUILD, Daemon  # noqa: E402
 
 STEP = 1500
 
@@ -80,8 +80,9 @@ def ship(server, filled, folder):
     start = time.perf_counter()
     try:
         stub = api.profiler(daemon.start())
-        wait_until(lambda: "up to date" in str(stub.GetStatus(api.profiler_pb2.GetStatusRequest())),
-                   seconds=900)
+        while "up to date" not in str(stub.GetStatus(api.profiler_pb2.GetStatusRequest())):
+            assert time.perf_counter() < start + 900, daemon.log.read_text()
+            time.sleep(0.05)
         return time.perf_counter() - start, cpu_seconds(daemon.process), peak_mib(daemon.process)
     finally:
         daemon.stop()
