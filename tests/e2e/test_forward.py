@@ -10,7 +10,7 @@ import grpc
 import pytest
 from api import (CLOSE, EPOCH, Request, collector, inventory, kernels, profiler, profiler_pb2,
                  publish, read_starts, source_pb2)
-from harness import DATA, findings, wait_until
+from harness import DATA, SANITIZED, findings, wait_until
 from test_access import ACCESS, certificate, tcp_address
 from test_publish import Stream
 
@@ -153,9 +153,10 @@ def test_refused_and_deleted_sources_hold_up_no_other(start_daemon, tmp_path):
 
 
 def test_sigterm_sends_what_is_left_and_does_not_wait_for_a_stopped_daemon(edge, central):
-    publish(edge, kernels(1, range(50_000)), job="j")
+    events = 500 if SANITIZED else 50_000
+    publish(edge, kernels(1, range(events)), job="j")
     edge.stop()
-    assert [(s.state, s.stats.events) for s in sources(central, "j")] == [(COMPLETE, 50_000)]
+    assert [(s.state, s.stats.events) for s in sources(central, "j")] == [(COMPLETE, events)]
 
     edge.start()
     publish(edge, kernels(1, [0]), job="sent")
