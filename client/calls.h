@@ -76,4 +76,18 @@ absl::Status CallStreaming(Stub& stub,
   return status;
 }
 
+// For an answer that comes as messages to be merged.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> CallInParts(Stub& stub,
+                                     std::unique_ptr<grpc::ClientReader<Response>> (Stub::*method)(
+                                         grpc::ClientContext*, const Request&),
+                                     const Request& request) {
+  Response whole;
+  TACHO_RETURN_IF_ERROR(CallStreaming(stub, method, request, [&](const Response& part) {
+    whole.MergeFrom(part);
+    return absl::OkStatus();
+  }));
+  return whole;
+}
+
 }  // namespace tacho

@@ -81,13 +81,23 @@ absl::StatusOr<v1::Verification> Client::Verify(const v1::Target& target) const 
 }
 
 absl::StatusOr<v1::Summary> Client::Summarize(const v1::SummarizeRequest& request) const {
-  v1::Summary summary;
-  TACHO_RETURN_IF_ERROR(CallStreaming(*stubs_->profiler, &ProfilerStub::Summarize, request,
-                                      [&](const v1::Summary& part) {
-                                        summary.MergeFrom(part);
-                                        return absl::OkStatus();
-                                      }));
-  return summary;
+  return CallInParts(*stubs_->profiler, &ProfilerStub::Summarize, request);
+}
+
+absl::StatusOr<v1::StepList> Client::ListSteps(const v1::Target& target) const {
+  v1::ListStepsRequest request;
+  *request.mutable_target() = target;
+  return CallInParts(*stubs_->profiler, &ProfilerStub::ListSteps, request);
+}
+
+absl::StatusOr<v1::TraceDiff> Client::Diff(const v1::DiffRequest& request) const {
+  return CallInParts(*stubs_->profiler, &ProfilerStub::Diff, request);
+}
+
+absl::StatusOr<v1::Report> Client::GetReport(const v1::Target& target) const {
+  v1::GetReportRequest request;
+  *request.mutable_target() = target;
+  return CallInParts(*stubs_->profiler, &ProfilerStub::GetReport, request);
 }
 
 absl::Status Client::ReadBatches(const v1::Target& target,

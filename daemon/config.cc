@@ -62,6 +62,19 @@ void DefineSettings(CLI::App& app, DaemonConfig& config) {
   AddInterval(app, "--poll-interval", pollers.polling.interval,
               "How often to read the devices' counters")
       ->default_str("1s");
+  server.watch_steps_every = std::chrono::seconds(30);
+  app.add_option_function<std::string>(
+         "--watch-steps",
+         [&server](const std::string& text) {
+           const std::optional<Nanos> period = ParseDuration(text == "off" ? "0" : text);
+           if (!period || *period < Nanos(0) || *period > std::chrono::hours(24)) {
+             throw CLI::ValidationError("--watch-steps", "write a duration of up to 1d, or off");
+           }
+           server.watch_steps_every = *period;
+         },
+         "How often to look for slow steps in live jobs, and pin them; or off")
+      ->type_name("DURATION")
+      ->default_str("30s");
   app.add_option_function<std::vector<std::string>>(
          "--label",
          [&server](const std::vector<std::string>& labels) {

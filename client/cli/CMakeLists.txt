@@ -6,4 +6,7 @@ tacho_program(tacho
 target_sources(tacho PRIVATE child_process.cc process_check.cc recorder_setup.cc)
 target_sources(tacho PRIVATE pytorch_capture.cc pytorch_setup.cc)
 target_link_libraries(tacho PRIVATE tacho_recorder)
+add_subdirectory(report)
+target_sources(tacho PRIVATE summary_text.cc report/report_page.cc)
+target_link_libraries(tacho PRIVATE tacho_analyze tacho_report_template)
 set_target_properties(tacho PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -15,6 +15,9 @@ namespace {
 constexpr auto kCommands = std::to_array<std::pair<const char*, Action (*)(CLI::App&)>>({
     {"verify", DefineVerify},
     {"summary", DefineSummary},
+    {"steps", DefineSteps},
+    {"diff", DefineDiff},
+    {"report", DefineReport},
     {"trace", DefineTrace},
     {"run", DefineRun},
     {"capture", DefineCapture},
@@ -29,14 +32,15 @@ constexpr auto kCommands = std::to_array<std::pair<const char*, Action (*)(CLI::
 
 constexpr const char* kOverview = R"(Examples:
   tacho verify traces/                    Can these files be trusted? Needs no daemon.
+  tacho steps traces/                     Which step was slow, on which rank, and why
   tacho trace traces/ -o merged.json.gz   All ranks in one file, for ui.perfetto.dev
   tacho run -o t.json -- ./train.py       Record a CUDA program
   tacho capture --last 30s -o slow.json   What a recorded job has just done
   tacho import --job run-17 traces/       Keep them in the daemon's store
   tacho summary run-17 --rank 0 --last 2s
 
-Exit status: 0 done; 1 the verdict of `verify` is fail; 2 wrong usage, unreadable input or a
-refused request; 3 no daemon answers.)";
+Exit status: 0 done; 1 the verdict of `verify` is fail, or `diff --fail-above` found a regression;
+2 wrong usage, unreadable input or a refused request; 3 no daemon answers.)";
 
 int Complain(absl::string_view message, int status) {
   std::cerr << "tacho: " << Printable(message) << "\n";
@@ -68,7 +72,11 @@ int Main(int argc, char** argv) {
         .add_option("--server", options.server,
                     "The daemon: unix:PATH or HOST:PORT; also TACHO_SERVER")
         ->type_name("ADDR");
-    where.add_flag("--json", options.json, "Print one JSON object");
+    CLI::Option* json = where.add_flag("--json", options.json, "Print one JSON object");
+    where.add_flag("--csv", options.csv, "Print the main table as CSV")->excludes(json);
+    where.add_option("--table", options.table, "Print this list of the JSON object as CSV")
+        ->type_name("KEY")
+        ->excludes(json);
   };
   define_common(app);
   DefineTlsFlags(app, options.access);
@@ -99,6 +107,7 @@ int Main(int argc, char** argv) {
   }
   const absl::StatusOr<int> result = actions.at(app.get_subcommands()[0])(session);
   if (!std::cout.flush()) return Complain("cannot write to standard output", kExitRefused);
+  if (!session.print_status().ok()) return Complain(session.print_status().message(), kExitRefused);
   if (result.ok()) return *result;
   if (absl::IsUnavailable(result.status()) || absl::IsDeadlineExceeded(result.status())) {
     return Complain(session.WhyForbidden().value_or(absl::StrCat(

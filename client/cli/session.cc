@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "absl/strings/strip.h"
+#include "trace/export/message_csv.h"
 #include "trace/export/message_json.h"
 #include "trace/model/host.h"
 #include "trace/model/status.h"
@@ -43,6 +44,7 @@ absl::Status Session::PrepareClient() {
 }
 
 absl::StatusOr<const Client*> Session::StartEmbedded(Embed purpose) {
+  if (embedded_) return &*embedded_;
   std::string dir = std::filesystem::temp_directory_path() / "tacho-XXXXXX";
   if (mkdtemp(dir.data()) == nullptr) {
     return absl::FailedPreconditionError(absl::StrCat("cannot make ", dir, ": ",
@@ -61,7 +63,14 @@ absl::StatusOr<const Client*> Session::StartEmbedded(Embed purpose) {
 }
 
 void Session::Print(const google::protobuf::Message& message,
-                    const std::function<void()>& print_text) const {
+                    const std::function<void()>& print_text, absl::string_view main_list) const {
+  if (options_.csv || !options_.table.empty()) {
+    const absl::StatusOr<std::string> csv =
+        MessageCsv(message, options_.table.empty() ? main_list : options_.table);
+    print_status_.Update(csv.status());
+    std::cout << csv.value_or("");
+    return;
+  }
   if (!options_.json) {
     print_text();
     return;

@@ -16,6 +16,9 @@ struct SessionOptions {
   std::string server;
   ClientOptions access;
   bool json = false;
+  bool csv = false;
+  // The list to print as CSV.
+  std::string table;
   // The whole command line.
   std::vector<std::string> arguments;
 };
@@ -37,8 +40,8 @@ class Session {
   // The daemon at address().
   [[nodiscard]] const Client& daemon() const { return *daemon_; }
 
-  // The same services in this process, on a store that goes with the session. Call it at most once.
-  // To record, they also get sockets, in embedded_runtime_dir().
+  // The same services in this process, on a store that goes with the session. A second call
+  // gives the same ones. To record, they also get sockets, in embedded_runtime_dir().
   enum class Embed : uint8_t { kFiles, kRecording };
   absl::StatusOr<const Client*> StartEmbedded(Embed purpose = Embed::kFiles);
   [[nodiscard]] std::filesystem::path embedded_runtime_dir() const {
@@ -49,9 +52,12 @@ class Session {
 
   [[nodiscard]] bool json() const { return options_.json; }
 
-  // Prints `message` with --json, and otherwise calls `print_text`.
-  void Print(const google::protobuf::Message& message,
-             const std::function<void()>& print_text) const;
+  // Prints `message` with --json, one of its lists with --csv, and otherwise calls `print_text`.
+  // With no `main_list`, its first is the one.
+  void Print(const google::protobuf::Message& message, const std::function<void()>& print_text,
+             absl::string_view main_list = "") const;
+  // Why Print printed nothing.
+  [[nodiscard]] const absl::Status& print_status() const { return print_status_; }
 
  private:
   SessionOptions options_;
@@ -59,6 +65,7 @@ class Session {
   std::optional<TemporaryPath> embedded_dir_;
   std::unique_ptr<Server> embedded_server_;
   std::optional<Client> embedded_;
+  mutable absl::Status print_status_;
 };
 
 }  // namespace tacho::cli

@@ -69,7 +69,9 @@ absl::StatusOr<OpenedTarget> OpenPathsOrJob(Session& session,
   }
   TACHO_ASSIGN_OR_RETURN(const std::vector<ImportInput> inputs, ListInputs(words));
   TACHO_ASSIGN_OR_RETURN(opened.client, session.StartEmbedded());
-  opened.target.set_job("files");
+  TACHO_ASSIGN_OR_RETURN(const v1::ListJobsResponse earlier, opened.client->ListJobs());
+  opened.target.set_job(earlier.jobs().empty() ? "files"
+                                               : absl::StrCat("files-", earlier.jobs_size() + 1));
   TACHO_ASSIGN_OR_RETURN(const v1::ImportResponse imported,
                          ImportInputs(*opened.client, opened.target.job(), inputs));
   for (const v1::ImportedFile& file : imported.files()) {
@@ -86,6 +88,10 @@ void TargetFlags::Define(CLI::App& command) {
                   "Trace files, folders of them, - for standard input, or a stored job")
       ->required()
       ->type_name("");
+  DefineNarrowing(command);
+}
+
+void TargetFlags::DefineNarrowing(CLI::App& command) {
   const auto narrowing = [&](const char* flag, auto& value, const char* type, const char* help) {
     return command.add_option(flag, value, help)
         ->type_name(type)
@@ -139,10 +145,11 @@ absl::StatusOr<v1::Target> TargetFlags::Narrowing() const {
   return target;
 }
 
-absl::StatusOr<OpenedTarget> TargetFlags::Open(Session& session) const {
+absl::StatusOr<OpenedTarget> TargetFlags::Open(Session& session,
+                                               const std::vector<std::string>& words) const {
   // First, so that a mistyped flag does not wait for a long import.
   TACHO_ASSIGN_OR_RETURN(const v1::Target narrowing, Narrowing());
-  TACHO_ASSIGN_OR_RETURN(OpenedTarget opened, OpenPathsOrJob(session, words_));
+  TACHO_ASSIGN_OR_RETURN(OpenedTarget opened, OpenPathsOrJob(session, words));
   opened.target.MergeFrom(narrowing);
   return opened;
 }

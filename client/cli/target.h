@@ -24,7 +24,11 @@ class TargetFlags {
  public:
   void Define(CLI::App& command);
 
-  absl::StatusOr<OpenedTarget> Open(Session& session) const;
+  absl::StatusOr<OpenedTarget> Open(Session& session) const { return Open(session, words_); }
+
+  // For a command that names its targets in its own way.
+  void DefineNarrowing(CLI::App& command);
+  absl::StatusOr<OpenedTarget> Open(Session& session, const std::vector<std::string>& words) const;
 
   [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
 

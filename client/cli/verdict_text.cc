@@ -19,21 +19,6 @@ Style StyleOf(v1::Severity severity) {
   return severity == v1::SEVERITY_WARNING ? Style::kWarning : Style::kDim;
 }
 
-void PrintVerdictLine(const v1::Verification& verification) {
-  std::vector<std::string> counts;
-  for (const v1::Severity severity :
-       {v1::SEVERITY_ERROR, v1::SEVERITY_WARNING, v1::SEVERITY_NOTE}) {
-    const auto count =
-        std::ranges::count(verification.findings(), severity, &v1::Finding::severity);
-    if (count > 0) counts.push_back(Counted(count, EnumWord(severity)));
-  }
-  const bool passed = verification.verdict() == v1::VERDICT_PASS;
-  std::cout << "Verdict: "
-            << Styled(EnumWord(verification.verdict()),
-                      passed ? Style::kGood : StyleOf(verification.findings(0).severity()))
-            << (counts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(counts, ", "), ")")) << "\n";
-}
-
 void PrintChecks(const v1::Verification& verification) {
   std::vector<std::string> passed;
   Table unchecked({"Not checked", "Why"});
@@ -51,8 +36,22 @@ void PrintChecks(const v1::Verification& verification) {
 
 }  // namespace
 
-void PrintVerification(const v1::Verification& verification, bool in_full) {
-  PrintVerdictLine(verification);
+void PrintVerdictLine(const v1::Verification& verification) {
+  std::vector<std::string> counts;
+  for (const v1::Severity severity :
+       {v1::SEVERITY_ERROR, v1::SEVERITY_WARNING, v1::SEVERITY_NOTE}) {
+    const auto count =
+        std::ranges::count(verification.findings(), severity, &v1::Finding::severity);
+    if (count > 0) counts.push_back(Counted(count, EnumWord(severity)));
+  }
+  const bool passed = verification.verdict() == v1::VERDICT_PASS;
+  std::cout << "Verdict: "
+            << Styled(EnumWord(verification.verdict()),
+                      passed ? Style::kGood : StyleOf(verification.findings(0).severity()))
+            << (counts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(counts, ", "), ")")) << "\n";
+}
+
+void PrintFindings(const v1::Verification& verification, bool in_full) {
   for (const v1::Finding& finding : verification.findings()) {
     std::cout << "\n"
               << Styled(EnumWord(finding.severity()), StyleOf(finding.severity())) << ": "
@@ -63,6 +62,11 @@ void PrintVerification(const v1::Verification& verification, bool in_full) {
     }
   }
   if (in_full) PrintChecks(verification);
+}
+
+void PrintVerification(const v1::Verification& verification, bool in_full) {
+  PrintVerdictLine(verification);
+  PrintFindings(verification, in_full);
 }
 
 }  // namespace tacho::cli

@@ -8,4 +8,8 @@ namespace tacho::cli {
 // that passed and those that were not checked.
 void PrintVerification(const v1::Verification& verification, bool in_full);
 
+// Its two halves.
+void PrintVerdictLine(const v1::Verification& verification);
+void PrintFindings(const v1::Verification& verification, bool in_full);
+
 }  // namespace tacho::cli

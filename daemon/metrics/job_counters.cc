@@ -24,6 +24,11 @@ void JobCounters::Count(const std::string& job, Events events, const v1::SourceU
     totals.lost_events += static_cast<double>(loss.count());
 }
 
+void JobCounters::CountSlowSteps(const std::string& job, uint64_t count) {
+  const absl::MutexLock lock(&mutex_);
+  by_job_[by_job_.contains(job) ? job : "(other)"].slow_steps += static_cast<double>(count);
+}
+
 void JobCounters::AddTo(MetricsPage& page) const {
   const absl::MutexLock lock(&mutex_);
   for (const auto& [job, totals] : by_job_) {
@@ -38,6 +43,8 @@ void JobCounters::AddTo(MetricsPage& page) const {
     page.AddCounter("tacho_job_losses_total",
                     "Losses that collectors reported, with a count or without.", labels,
                     totals.losses);
+    page.AddCounter("tacho_job_slow_steps_total",
+                    "Steps that took much longer than the job's usual.", labels, totals.slow_steps);
   }
 }
 

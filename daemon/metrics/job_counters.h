@@ -23,6 +23,8 @@ class JobCounters {
   void Count(const std::string& job, Events events, const v1::SourceUpdate& update,
              std::chrono::steady_clock::time_point now);
 
+  void CountSlowSteps(const std::string& job, uint64_t count);
+
   void AddTo(MetricsPage& page) const;
 
  private:
@@ -31,6 +33,7 @@ class JobCounters {
     double events = 0;
     double lost_events = 0;
     double losses = 0;
+    double slow_steps = 0;
     std::chrono::steady_clock::time_point last_batch;
   };
 

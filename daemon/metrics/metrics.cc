@@ -100,6 +100,10 @@ void Metrics::OnBatch(const std::string& job, Events events, const v1::SourceUpd
   counters_->jobs.Count(job, events, update, std::chrono::steady_clock::now());
 }
 
+void Metrics::OnSlowSteps(const std::string& job, uint64_t count) {
+  counters_->jobs.CountSlowSteps(job, count);
+}
+
 absl::StatusOr<std::unique_ptr<Metrics::Endpoint>> Metrics::Serve(const std::string& address,
                                                                   const Server& server) const {
   try {

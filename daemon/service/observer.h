@@ -18,6 +18,9 @@ class Observer {
 
   // The store has taken a batch of a live source.
   virtual void OnBatch(const std::string& job, Events events, const v1::SourceUpdate& update) = 0;
+
+  // So many more steps of a live job were found to be slow.
+  virtual void OnSlowSteps(const std::string& job, uint64_t count) = 0;
 };
 
 }  // namespace tacho

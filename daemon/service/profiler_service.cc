@@ -12,6 +12,9 @@
 #include "daemon/service/recorder_view.h"
 #include "daemon/service/rpc.h"
 #include "daemon/service/target_reader.h"
+#include "trace/analyze/diff.h"
+#include "trace/analyze/report.h"
+#include "trace/analyze/step_causes.h"
 #include "trace/analyze/summarize.h"
 #include "trace/model/host.h"
 #include "trace/model/status.h"
@@ -30,6 +33,18 @@ JobFilter VisibleTo(const Gate::Caller& caller) {
 
 std::optional<std::string> UnlessEmpty(const std::string& job) {
   return job.empty() ? std::nullopt : std::optional(job);
+}
+
+absl::StatusOr<v1::Summary> SummaryFor(const v1::SummarizeRequest& request,
+                                       const Timeline& timeline,
+                                       const std::filesystem::path& scratch) {
+  if (request.top() > kMaxTop) {
+    return absl::InvalidArgumentError(absl::StrCat("top may be at most ", kMaxTop));
+  }
+  const SummaryOptions options{.top = request.top() != 0 ? request.top() : kDefaultTop,
+                               .every_name = request.every_name()};
+  TACHO_ASSIGN_OR_RETURN(Analysed analysed, Analyse(timeline, options, scratch));
+  return std::move(analysed.summary);
 }
 
 }  // namespace
@@ -234,13 +249,52 @@ grpc::Status ProfilerService::Verify(grpc::ServerContext* context, const v1::Ver
 grpc::Status ProfilerService::Summarize(grpc::ServerContext* context,
                                         const v1::SummarizeRequest* request,
                                         grpc::ServerWriter<v1::Summary>* stream) {
-  return WithTimeline(*context, request->target(), [&](const Timeline& timeline) -> absl::Status {
-    if (request->top() > kMaxTop)
-      return absl::InvalidArgumentError(absl::StrCat("top may be at most ", kMaxTop));
-    const uint32_t top = request->top() != 0 ? request->top() : kDefaultTop;
-    TACHO_ASSIGN_OR_RETURN(v1::Summary summary,
-                           tacho::Summarize(timeline, top, options_.directory));
-    return StreamSummary(std::move(summary), [&](const auto& part) { return Send(*stream, part); });
+  return WithTimeline(*context, request->target(), [&](const Timeline& timeline) {
+    return SendInParts(*stream, SummaryFor(*request, timeline, options_.directory));
+  });
+}
+
+grpc::Status ProfilerService::ListSteps(grpc::ServerContext* context,
+                                        const v1::ListStepsRequest* request,
+                                        grpc::ServerWriter<v1::StepList>* stream) {
+  return WithTimeline(*context, request->target(), [&](const Timeline& timeline) {
+    return SendInParts(*stream, tacho::ListSteps(timeline, options_.directory));
+  });
+}
+
+grpc::Status ProfilerService::Diff(grpc::ServerContext* context, const v1::DiffRequest* request,
+                                   grpc::ServerWriter<v1::TraceDiff>* stream) {
+  v1::SummarizeRequest in_full;
+  in_full.set_every_name(true);
+  std::vector<v1::Summary> sides;
+  for (const v1::Target* target : {&request->before(), &request->after()}) {
+    grpc::Status status = WithTimeline(*context, *target, [&](const Timeline& timeline) {
+      TACHO_ASSIGN_OR_RETURN(sides.emplace_back(),
+                             SummaryFor(in_full, timeline, options_.directory));
+      return absl::OkStatus();
+    });
+    if (!status.ok()) return status;
+  }
+  std::optional<double> limit;
+  if (request->has_fail_above_percent()) limit = request->fail_above_percent();
+  return ToGrpc(SendInParts(*stream, DiffSummaries(sides[0], sides[1], limit)));
+}
+
+grpc::Status ProfilerService::GetReport(grpc::ServerContext* context,
+                                        const v1::GetReportRequest* request,
+                                        grpc::ServerWriter<v1::Report>* stream) {
+  return WithTimeline(*context, request->target(), [&](const Timeline& timeline) {
+    return SendInParts(*stream, GatherReport(timeline, options_.directory));
+  });
+}
+
+grpc::Status ProfilerService::GetClock(grpc::ServerContext* context,
+                                       const v1::GetClockRequest* /*request*/,
+                                       v1::GetClockResponse* response) {
+  return Guarded(*context, Role::kRead, std::nullopt, [&](const Gate::Caller&) {
+    response->set_host(HostName());
+    response->set_wall_ns(ToNs(SystemClock().Now()));
+    return absl::OkStatus();
   });
 }
 

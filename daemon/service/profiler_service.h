@@ -64,6 +64,14 @@ class ProfilerService final : public v1::Profiler::Service {
                       v1::Verification* response) override;
   grpc::Status Summarize(grpc::ServerContext* context, const v1::SummarizeRequest* request,
                          grpc::ServerWriter<v1::Summary>* stream) override;
+  grpc::Status ListSteps(grpc::ServerContext* context, const v1::ListStepsRequest* request,
+                         grpc::ServerWriter<v1::StepList>* stream) override;
+  grpc::Status Diff(grpc::ServerContext* context, const v1::DiffRequest* request,
+                    grpc::ServerWriter<v1::TraceDiff>* stream) override;
+  grpc::Status GetReport(grpc::ServerContext* context, const v1::GetReportRequest* request,
+                         grpc::ServerWriter<v1::Report>* stream) override;
+  grpc::Status GetClock(grpc::ServerContext* context, const v1::GetClockRequest* request,
+                        v1::GetClockResponse* response) override;
 
  private:
   // Runs `handle` with the caller, if it has the role: for `job`, or with none for some job.

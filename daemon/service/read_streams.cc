@@ -2,14 +2,62 @@
 
 #include <optional>
 
-#include "daemon/service/rpc.h"
-#include "google/protobuf/reflection.h"
 #include "trace/export/chrome_export.h"
 #include "trace/export/perfetto_export.h"
 #include "trace/model/status.h"
 #include "trace/model/wire.h"
 
 namespace tacho {
+namespace {
+
+using google::protobuf::Message;
+
+// Moves a message's lists, element by element, into parts; what remains is small and goes last.
+class PartSender {
+ public:
+  PartSender(Message& whole, Sender<Message> send)
+      : whole_(whole), part_(whole.New()), send_(send) {}
+
+  absl::Status SendAll() {
+    TACHO_RETURN_IF_ERROR(MoveLists(whole_, [&] { return part_.get(); }));
+    TACHO_RETURN_IF_ERROR(send_(*part_));
+    return send_(whole_);
+  }
+
+ private:
+  // `twin` gives the place of `from` in the present part.
+  absl::Status MoveLists(Message& from, absl::FunctionRef<Message*()> twin) {
+    const auto& reflection = *from.GetReflection();
+    std::vector<const google::protobuf::FieldDescriptor*> fields;
+    reflection.ListFields(from, &fields);
+    for (const auto* field : fields) {
+      if (field->message_type() == nullptr) continue;
+      if (!field->is_repeated()) {
+        TACHO_RETURN_IF_ERROR(MoveLists(*reflection.MutableMessage(&from, field),
+                                        [&] { return reflection.MutableMessage(twin(), field); }));
+        continue;
+      }
+      for (int i = 0; i < reflection.FieldSize(from, field); ++i) {
+        const Message& element = reflection.GetRepeatedMessage(from, field, i);
+        reflection.AddMessage(twin(), field)->CopyFrom(element);
+        bytes_ += element.ByteSizeLong();
+        if (bytes_ < kPageBytes) continue;
+        TACHO_RETURN_IF_ERROR(send_(*part_));
+        part_->Clear();
+        bytes_ = 0;
+      }
+      reflection.ClearField(&from, field);
+    }
+    return absl::OkStatus();
+  }
+
+  Message& whole_;
+  std::unique_ptr<Message> part_;
+  size_t bytes_ = 0;
+  Sender<Message> send_;
+};
+
+}  // namespace
 
 absl::Status StreamTrace(const Timeline& timeline, v1::TraceFormat format,
                          const std::filesystem::path& scratch, Sender<v1::GetTraceResponse> send) {
@@ -57,28 +105,9 @@ absl::Status StreamBatches(const Timeline& timeline, Sender<v1::ReadBatchesRespo
   return absl::OkStatus();
 }
 
-absl::Status StreamSummary(v1::Summary summary, Sender<v1::Summary> send) {
-  if (summary.ByteSizeLong() <= kPageBytes) return send(summary);
-  // Every list moves, element by element, into parts; what remains is small and goes last.
-  const auto& reflection = *v1::Summary::GetReflection();
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  reflection.ListFields(summary, &fields);
-  v1::Summary part;
-  size_t bytes = 0;
-  for (const auto* field : fields) {
-    if (!field->is_repeated() || field->message_type() == nullptr) continue;
-    for (const auto& element :
-         reflection.GetRepeatedFieldRef<google::protobuf::Message>(summary, field)) {
-      reflection.AddMessage(&part, field)->CopyFrom(element);
-      bytes += element.ByteSizeLong();
-      if (bytes < kPageBytes) continue;
-      TACHO_RETURN_IF_ERROR(send(std::exchange(part, {})));
-      bytes = 0;
-    }
-    reflection.ClearField(&summary, field);
-  }
-  part.MergeFrom(summary);
-  return send(part);
+absl::Status StreamInParts(Message& whole, Sender<Message> send) {
+  if (whole.ByteSizeLong() <= kPageBytes) return send(whole);
+  return PartSender(whole, send).SendAll();
 }
 
 }  // namespace tacho

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/functional/function_ref.h"
+#include "daemon/service/rpc.h"
 #include "tacho/v1/profiler.pb.h"
 #include "trace/merge/timeline.h"
 
@@ -17,7 +18,16 @@ absl::Status StreamTrace(const Timeline& timeline, v1::TraceFormat format,
 
 absl::Status StreamBatches(const Timeline& timeline, Sender<v1::ReadBatchesResponse> send);
 
-// Merging the parts in order gives the summary back.
-absl::Status StreamSummary(v1::Summary summary, Sender<v1::Summary> send);
+// Sends messages of the same type which, merged in order, give it back. It is left in any state.
+absl::Status StreamInParts(google::protobuf::Message& whole,
+                           Sender<google::protobuf::Message> send);
+
+template <typename Stream, typename Answer>
+absl::Status SendInParts(Stream& stream, absl::StatusOr<Answer> answer) {
+  if (!answer.ok()) return answer.status();
+  return StreamInParts(*answer, [&](const google::protobuf::Message& part) {
+    return Send(stream, static_cast<const Answer&>(part));
+  });
+}
 
 }  // namespace tacho

@@ -16,6 +16,7 @@
 #include "daemon/service/live_sink.h"
 #include "daemon/service/profiler_service.h"
 #include "daemon/service/runtime_dir.h"
+#include "daemon/service/step_watcher.h"
 #include "trace/model/host.h"
 #include "trace/model/status.h"
 
@@ -65,6 +66,7 @@ struct Server::Parts {
   std::unique_ptr<DevicePollers> pollers;
   std::unique_ptr<cupti::Recorder> recorder;
   std::optional<kineto::Registry> pytorch;
+  std::optional<StepWatcher> step_watcher;
   Gate gate;
   CollectorService collector;
   CollectorService publish_only;
@@ -161,6 +163,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   if (!options.runtime_dir.empty()) TACHO_RETURN_IF_ERROR(parts.StartLocalSockets(options));
   if (options.pytorch) parts.profiler.SetPyTorch(parts.pytorch.emplace(*options.pytorch));
   if (options.pollers) parts.StartPollers(*options.pollers);
+  if (options.watch_steps_every > Nanos(0)) {
+    parts.step_watcher.emplace(*parts.store, options.watch_steps_every, options.observer);
+  }
   if (store_options.shipped[kCentralDaemon]) {
     parts.forwarder = Forwarder::Start(options.forward, *parts.store);
     parts.profiler.AddCollector([&parts] { return parts.forwarder->Status(); });

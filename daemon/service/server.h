@@ -35,6 +35,8 @@ struct ServerOptions {
   std::optional<DevicePollerOptions> pollers;
   // Absent: PyTorch processes cannot register.
   std::optional<kineto::RegistryOptions> pytorch;
+  // How often to look for slow steps in live jobs. 0: never.
+  Nanos watch_steps_every{0};
   // Added to every live source.
   std::map<std::string, std::string> labels;
 

@@ -1,4 +1,3 @@
-tacho_library(tacho_analyze
-  SOURCES benchmarks.cc kernel_table.cc operator_kernels.cc rank_totals.cc summarize.cc
-          collective_spans.cc device_counters.cc utilisation.cc
-  PUBLIC tacho_verify)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+tacho_library(tacho_analyze SOURCES ${sources} PUBLIC tacho_verify absl::node_hash_map)
+set_target_properties(tacho_analyze PROPERTIES UNITY_BUILD_BATCH_SIZE 16)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/analyze/activity.h"
+#include "trace/analyze/busy_time.h"
 #include "trace/analyze/percent.h"
 
 namespace tacho {
@@ -11,66 +13,100 @@ void Extend(std::optional<Interval>& span, const Interval& interval) {
   span = span ? span->Hull(interval) : interval;
 }
 
-}  // namespace
-
-void RankTotals::BusyTime::Add(const Interval& interval) {
-  if (interval.end <= until_) return;
-  total_ += interval.end - std::max(interval.start, until_);
-  until_ = interval.end;
+v1::TimeSpan SpanMessage(const Interval& interval) {
+  v1::TimeSpan span;
+  span.set_start_ns(ToNs(interval.start));
+  span.set_end_ns(ToNs(interval.end));
+  return span;
 }
 
-void RankTotals::KernelTotal::Add(const KernelTotal& other) {
-  count += other.count;
-  time_ns = SaturatingAdd(time_ns, other.time_ns);
+template <typename Totals>
+void AddKernels(const v1::TotalsPart::Kernels& kernels, Totals& totals) {
+  totals.set_kernels(totals.kernels() + kernels.count());
+  totals.set_kernel_time_ns(SaturatingAdd(totals.kernel_time_ns(), kernels.time_ns()));
 }
 
-void RankTotals::Begin(const TimelineSource& source) {
-  source_ = &source;
-  by_source_[source.index] = {};
-}
+class TotalsReader final : public RankTotals::Reader {
+ public:
+  explicit TotalsReader(const TimelineSource& source) : source_(source) {}
 
-void RankTotals::Add(Events events) {
-  Totals& totals = by_source_[source_->index];
-  for (const Event& event : events) {
-    const bool outlier = source_->IsOutlier(event);
-    if (!outlier) Extend(totals.span, event.interval());
-    if (!event.is_slice()) continue;
-    ++totals.slices;
-    if (event.kind() == Kind::kKernel) {
-      totals.kernels[event.track->device].Add(
-          {.count = 1, .time_ns = outlier ? 0 : event.duration.count()});
+  void Add(Events events) override {
+    for (const Event& event : events) {
+      const bool outlier = source_.IsOutlier(event);
+      if (!outlier) Extend(span_, event.interval());
+      if (!event.is_slice()) continue;
+      ++slices_;
+      if (event.kind() == Kind::kKernel) {
+        auto& [count, ns] = kernels_[event.track->device];
+        ++count;
+        if (!outlier) ns = SaturatingAdd(ns, event.duration.count());
+      }
+      if (kDeviceWork.Has(event.kind()) && !outlier) AddWork(event);
     }
-    if (kDeviceWork.Has(event.kind()) && !outlier) AddWorkSlice(event, totals);
   }
-}
 
-void RankTotals::AddWorkSlice(const Event& event, Totals& totals) {
-  Extend(totals.work_span, event.interval());
-  totals.work.Add(event.interval());
-  const bool communicates = event.shape->collective != nullptr;
-  if (!communicates && event.kind() != Kind::kKernel && event.kind() != Kind::kGraph) return;
-  (communicates ? totals.communication : totals.compute).Add(event.interval());
-  totals.compute_or_communication.Add(event.interval());
-}
+  absl::Status Finish(v1::TotalsPart& part) override {
+    part.set_slices(slices_);
+    if (span_) *part.mutable_span() = SpanMessage(*span_);
+    for (const auto& [device, total] : kernels_) {
+      v1::TotalsPart::Kernels& kernels = *part.add_kernels();
+      if (device) kernels.set_device(*device);
+      kernels.set_count(total.first);
+      kernels.set_time_ns(total.second);
+    }
+    if (work_span_) *part.mutable_work_span() = SpanMessage(*work_span_);
+    part.set_work_ns(work_.total().count());
+    part.set_compute_ns(compute_.total().count());
+    part.set_communication_ns(communication_.total().count());
+    part.set_compute_or_communication_ns(compute_or_communication_.total().count());
+    return absl::OkStatus();
+  }
+
+ private:
+  void AddWork(const Event& event) {
+    Extend(work_span_, event.interval());
+    work_.Add(event.interval());
+    const bool communicates = event.shape->collective != nullptr;
+    if (!communicates && !IsComputation(event)) return;
+    (communicates ? communication_ : compute_).Add(event.interval());
+    compute_or_communication_.Add(event.interval());
+  }
+
+  const TimelineSource& source_;
+  uint64_t slices_ = 0;
+  std::optional<Interval> span_;
+  // Count and time by local id; a kernel on a host track has none.
+  std::map<std::optional<int64_t>, std::pair<uint64_t, int64_t>> kernels_;
+  std::optional<Interval> work_span_;
+  BusyTime work_;
+  BusyTime compute_;
+  BusyTime communication_;
+  BusyTime compute_or_communication_;
+};
+
+}  // namespace
 
 std::unique_ptr<Accumulator> RankTotals::NewPart() const { return std::make_unique<RankTotals>(); }
 
-void RankTotals::Merge(Accumulator& part) {
-  by_source_.merge(static_cast<RankTotals&>(part).by_source_);
+std::unique_ptr<RankTotals::Reader> RankTotals::NewReader(const TimelineSource& source) const {
+  return std::make_unique<TotalsReader>(source);
+}
+
+void RankTotals::MergePart(const TimelineSource& source, v1::TotalsPart& part) {
+  by_source_[source.index] = std::move(part);
 }
 
 void RankTotals::Finish(const Timeline& timeline, v1::Summary& summary) const {
   std::optional<Interval> span;
-  KernelTotal kernels;
   for (const TimelineSource& source : timeline.sources()) {
-    const Totals& totals = by_source_.at(source.index);
-    summary.set_slices(summary.slices() + totals.slices);
-    for (const auto& [device, total] : totals.kernels) kernels.Add(total);
+    const v1::TotalsPart& totals = by_source_.at(source.index);
+    summary.set_slices(summary.slices() + totals.slices());
+    for (const auto& kernels : totals.kernels()) AddKernels(kernels, summary);
     // Pollers of another job read on past this one's ends.
-    if (totals.span && source.record->job() == timeline.target().job()) Extend(span, *totals.span);
+    if (totals.has_span() && source.record->job() == timeline.target().job()) {
+      Extend(span, IntervalOf(totals.span()));
+    }
   }
-  summary.set_kernels(kernels.count);
-  summary.set_kernel_time_ns(kernels.time_ns);
   if (span) {
     summary.set_start_ns(ToNs(span->start));
     summary.set_end_ns(ToNs(span->end));
@@ -89,26 +125,23 @@ void RankTotals::FinishRank(std::span<const TimelineSource> sources, v1::RankSum
   rank.set_rank(*sources[0].rank);
   rank.set_clock_offset_ns(sources[0].clock_offset.count());
   if (sources[0].clock_error) rank.set_clock_error_ns(sources[0].clock_error->count());
-  KernelTotal kernels;
   int64_t communication = 0;
   int64_t overlap = 0;
   for (const TimelineSource& source : sources) {
-    const Totals& totals = by_source_.at(source.index);
+    const v1::TotalsPart& totals = by_source_.at(source.index);
     if (!source.record->host().empty()) rank.set_host(source.record->host());
-    rank.set_slices(rank.slices() + totals.slices);
-    for (const auto& [device, total] : totals.kernels) kernels.Add(total);
-    if (!totals.work_span) continue;
-    const Nanos work = totals.work.total();
-    const Nanos compute = totals.compute.total();
-    rank.set_idle_ns(SaturatingAdd(rank.idle_ns(), (totals.work_span->length() - work).count()));
-    rank.set_compute_ns(SaturatingAdd(rank.compute_ns(), compute.count()));
-    rank.set_non_compute_ns(SaturatingAdd(rank.non_compute_ns(), (work - compute).count()));
-    const Nanos communication_alone = totals.compute_or_communication.total() - compute;
-    communication = SaturatingAdd(communication, totals.communication.total().count());
-    overlap = SaturatingAdd(overlap, (totals.communication.total() - communication_alone).count());
+    rank.set_slices(rank.slices() + totals.slices());
+    for (const auto& kernels : totals.kernels()) AddKernels(kernels, rank);
+    if (!totals.has_work_span()) continue;
+    const int64_t idle = IntervalOf(totals.work_span()).length().count() - totals.work_ns();
+    rank.set_idle_ns(SaturatingAdd(rank.idle_ns(), idle));
+    rank.set_compute_ns(SaturatingAdd(rank.compute_ns(), totals.compute_ns()));
+    rank.set_non_compute_ns(
+        SaturatingAdd(rank.non_compute_ns(), totals.work_ns() - totals.compute_ns()));
+    const int64_t communication_alone = totals.compute_or_communication_ns() - totals.compute_ns();
+    communication = SaturatingAdd(communication, totals.communication_ns());
+    overlap = SaturatingAdd(overlap, totals.communication_ns() - communication_alone);
   }
-  rank.set_kernels(kernels.count);
-  rank.set_kernel_time_ns(kernels.time_ns);
   if (communication > 0) rank.set_overlap_percent(Percent(overlap, communication));
 }
 
@@ -117,7 +150,10 @@ void RankTotals::FinishDevices(const Timeline& timeline, std::span<const Timelin
   // Two files of one rank mean the same device by one number, unless they say where each is.
   std::map<std::pair<int64_t, std::string>, v1::RankDevice*> listed;
   for (const TimelineSource& source : sources) {
-    const Totals& totals = by_source_.at(source.index);
+    std::map<int64_t, const v1::TotalsPart::Kernels*> kernels_on;
+    for (const auto& kernels : by_source_.at(source.index).kernels()) {
+      if (kernels.has_device()) kernels_on[kernels.device()] = &kernels;
+    }
     for (const DeviceSighting& seen : timeline.devices().SeenBy(source.index)) {
       if (!source.Selects(seen.local_id)) continue;
       const bool has_uuid = seen.info != nullptr && !seen.info->uuid().empty();
@@ -136,11 +172,8 @@ void RankTotals::FinishDevices(const Timeline& timeline, std::span<const Timelin
         if (const auto name = timeline.devices().Name(seen.id); !name.empty())
           device->set_name(name);
       }
-      if (const auto kernels = totals.kernels.find(seen.local_id);
-          kernels != totals.kernels.end()) {
-        device->set_kernels(device->kernels() + kernels->second.count);
-        device->set_kernel_time_ns(
-            SaturatingAdd(device->kernel_time_ns(), kernels->second.time_ns));
+      if (const auto kernels = kernels_on.find(seen.local_id); kernels != kernels_on.end()) {
+        AddKernels(*kernels->second, *device);
       }
     }
   }

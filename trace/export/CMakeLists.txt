@@ -1,6 +1,6 @@
 tacho_library(tacho_export
   SOURCES chrome_event.cc chrome_export.cc gzip_writer.cc lanes.cc manifest.cc message_json.cc
-          track_census.cc track_layout.cc typed_args.cc benchmark_summary.cc
+          track_census.cc track_layout.cc typed_args.cc benchmark_summary.cc message_csv.cc
           perfetto_args.cc perfetto_event.cc perfetto_export.cc perfetto_packets.cc
           perfetto_tracks.cc
   PUBLIC tacho_verify

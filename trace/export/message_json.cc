@@ -134,21 +134,24 @@ std::string EnumWord(const google::protobuf::EnumDescriptor& type, int value) {
   return absl::AsciiStrToLower(known->name().substr(prefix));
 }
 
+JsonMember FieldMember(const Message& message, const FieldDescriptor& field) {
+  absl::string_view key = field.name();
+  if (FormatOf(field) == v1::FORMAT_TIME) key = absl::StripSuffix(key, "_ns");
+  if (FormatOf(field) == v1::FORMAT_JSON) key = absl::StripSuffix(key, "_json");
+  return {.key = std::string(key), .value = FieldJson(message, field)};
+}
+
 std::vector<JsonMember> MessageMembers(const Message& message) {
   std::vector<JsonMember> members;
   const auto& type = *message.GetDescriptor();
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
-    absl::string_view key = field.name();
-    const v1::Format format = FormatOf(field);
-    if (format == v1::FORMAT_INLINE) {
+    if (FormatOf(field) == v1::FORMAT_INLINE) {
       std::ranges::move(MessageMembers(FieldValue(message, field).Nested()),
                         std::back_inserter(members));
-      continue;
+    } else {
+      members.push_back(FieldMember(message, field));
     }
-    if (format == v1::FORMAT_TIME) key = absl::StripSuffix(key, "_ns");
-    if (format == v1::FORMAT_JSON) key = absl::StripSuffix(key, "_json");
-    members.push_back({.key = std::string(key), .value = FieldJson(message, field)});
   }
   return members;
 }

@@ -17,6 +17,10 @@ std::string MessageJson(const google::protobuf::Message& message);
 // The members of that object.
 std::vector<JsonMember> MessageMembers(const google::protobuf::Message& message);
 
+// One of them, for a field that is not inline.
+JsonMember FieldMember(const google::protobuf::Message& message,
+                       const google::protobuf::FieldDescriptor& field);
+
 // "not_checked" for CHECK_RESULT_NOT_CHECKED.
 std::string EnumWord(const google::protobuf::EnumDescriptor& type, int value);
 

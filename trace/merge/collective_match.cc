@@ -1,11 +1,11 @@
 #include "trace/merge/collective_match.h"
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "trace/model/median.h"
 
 namespace tacho {
 namespace {
@@ -26,24 +26,17 @@ bool Differs(const CollectivePair& pair) { return pair.reference->DiffersFrom(*p
 struct Agreement {
   explicit Agreement(const Pairs& pairs) {
     if (pairs.empty()) return;
-    std::vector<Nanos> values;
+    std::vector<int64_t> values;
     values.reserve(pairs.size());
-    for (const CollectivePair& pair : pairs) values.push_back(EndLead(pair));
-    median = Median(values);
-    for (Nanos& value : values) {
-      value =
-          Nanos(SaturatingAdd(std::max(value, median).count(), -std::min(value, median).count()));
+    for (const CollectivePair& pair : pairs) values.push_back(EndLead(pair).count());
+    median = Nanos(MedianOf(values));
+    for (int64_t& value : values) {
+      value = SaturatingAdd(std::max(value, median.count()), -std::min(value, median.count()));
     }
-    const auto close = std::ranges::count_if(values, [](Nanos v) { return v <= kEndsAgreeWithin; });
+    const auto close =
+        std::ranges::count_if(values, [](int64_t ns) { return Nanos(ns) <= kEndsAgreeWithin; });
     holds = pairs.size() >= 2 && static_cast<size_t>(close) * 2 > pairs.size();
-    spread = Median(values);
-  }
-
-  static Nanos Median(std::vector<Nanos>& values) {
-    const auto upper = values.begin() + std::ssize(values) / 2;
-    std::nth_element(values.begin(), upper, values.end());
-    if (values.size() % 2 == 1) return *upper;
-    return Nanos(std::midpoint(std::max_element(values.begin(), upper)->count(), upper->count()));
+    spread = Nanos(MedianOf(std::move(values)));
   }
 
   Nanos median{0};

@@ -1,1 +1,2 @@
-tacho_test(analyze_test SOURCES summarize_test.cc collective_spans_test.cc utilisation_test.cc PRIVATE tacho_analyze tacho_test_job)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+tacho_test(analyze_test SOURCES ${sources} PRIVATE tacho_analyze tacho_test_job)

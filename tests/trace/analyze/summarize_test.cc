@@ -1,16 +1,10 @@
-#include "trace/analyze/summarize.h"
+#include <gmock/gmock.h>
 
-#include "tests/support/status.h"
-#include "tests/support/test_job.h"
-#include "trace/analyze/kernel_table.h"
+#include "tests/trace/analyze/support.h"
+#include "trace/analyze/spoiled.h"
 
 namespace tacho::test {
 namespace {
-
-v1::Summary SummaryOf(const std::vector<SourceSpec>& sources) {
-  const TestJob job(sources);
-  return Summarize(job.Open().value(), 10, std::filesystem::temp_directory_path()).value();
-}
 
 TEST(Summary, SplitsARanksTimeByWhatItsDevicesDid) {
   const v1::Summary summary = SummaryOf({{"rank: 0",
@@ -52,20 +46,15 @@ TEST(Summary, TwoFilesOfOneRankShareItsDevices) {
             std::tuple("A", 2, false));
 }
 
-TEST(KernelTable, PastItsCapItKeepsTheHeaviestAndSaysSo) {
-  SourceSpec source;
-  for (int i = 0; i < 100; ++i) {
-    source.events.push_back(Kernel(1ms * i, i == 3 ? 9us : 1us));
-    source.events.back().name = absl::StrCat("k", i);
-  }
-  const TestJob job({source});
-  KernelTable table(/*max_bytes=*/2000);
-  ASSERT_OK(ReadPass(job.Open().value(), std::to_array<Accumulator*>({&table}), {}));
-  v1::Summary summary;
-  table.Finish(1000, summary);
-  EXPECT_TRUE(summary.top_kernels_approximate());
-  EXPECT_LT(summary.top_kernels_size(), 20);
-  EXPECT_EQ(summary.top_kernels(0).name(), "k3");
+TEST(Summary, AFindingMarksTheFiguresThatItSpoilsAndNoOthers) {
+  SourceSpec source{"", {Kernel(0ms, 1ms), Kernel(9ms, 1ms)}};
+  EXPECT_EQ(SummaryOf({source}).spoiled_size(), 0);
+  EXPECT_EQ(SummaryOf({source}).headlines(0), "Devices are idle 80% of the time.");
+  source.record = "losses { start_ns: 2000000 end_ns: 8000000 count: 5 }";
+  const v1::Summary summary = SummaryOf({source});
+  EXPECT_THAT(FindSpoiled(summary, "idle_ns")->rules(), testing::ElementsAre("lost-events"));
+  EXPECT_EQ(FindSpoiled(summary, "launches"), nullptr);
+  EXPECT_EQ(summary.headlines(0), "Devices are idle 80% of the time (in doubt: lost-events).");
 }
 
 }  // namespace

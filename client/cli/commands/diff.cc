@@ -1,0 +1,132 @@
+#include "trace/analyze/diff.h"
+
+#include <cmath>
+#include <iostream>
+#include <map>
+#include <memory>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/command.h"
+#include "client/cli/progress.h"
+#include "client/cli/table.h"
+#include "client/cli/target.h"
+#include "client/cli/terminal.h"
+#include "trace/export/message_json.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+
+namespace tacho::cli {
+namespace {
+
+void PrintSide(absl::string_view label, const std::string& name, const v1::DiffSide& side) {
+  std::vector<std::string> rules;
+  for (const v1::Finding& finding : side.verification().findings()) {
+    if (finding.severity() != v1::SEVERITY_NOTE) rules.push_back(finding.rule());
+  }
+  PrintParagraph(
+      absl::StrCat(label, name, ": ", Counted(side.ranks(), "rank"), ", ",
+                   Counted(side.steps(), "step"), ", verdict ",
+                   EnumWord(side.verification().verdict()),
+                   rules.empty() ? "" : absl::StrCat(" (", absl::StrJoin(rules, ", "), ")")),
+      0);
+}
+
+void PrintChanges(const v1::TraceDiff& diff, size_t top) {
+  const auto time = [](bool known, double ns) {
+    return known ? FormatNanos(std::llround(ns)) : kUnknown;
+  };
+  const auto runs = [](const v1::Change& change) -> std::string {
+    if (!change.has_before_count() && !change.has_after_count()) return kUnknown;
+    return change.before_count() == change.after_count()
+               ? absl::StrCat(change.after_count())
+               : absl::StrCat(change.before_count(), " > ", change.after_count());
+  };
+  for (const auto& [subject, heading] : {std::pair(v1::CHANGE_SUBJECT_TOTAL, "Total"),
+                                         std::pair(v1::CHANGE_SUBJECT_KERNEL, "Kernel"),
+                                         std::pair(v1::CHANGE_SUBJECT_OPERATOR, "Operator"),
+                                         std::pair(v1::CHANGE_SUBJECT_BENCHMARK, "Benchmark")}) {
+    Table table({"Change", ">By", ">Before", ">After", ">Runs", heading});
+    size_t listed = 0;
+    size_t more = 0;
+    for (const v1::Change& change : diff.changes()) {
+      if (change.subject() != subject) continue;
+      if (listed++ >= top && !change.regression()) {
+        ++more;
+        continue;
+      }
+      table.AddRow({change.regression() ? "REGRESSION" : EnumWord(change.change()),
+                    change.has_percent() ? absl::StrFormat("%+.1f%%", change.percent()) : kUnknown,
+                    time(change.has_before_ns(), change.before_ns()),
+                    time(change.has_after_ns(), change.after_ns()), runs(change), change.name()});
+    }
+    table.PrintAsSection();
+    if (more > 0) std::cout << Styled(absl::StrCat("and ", more, " smaller"), Style::kDim) << "\n";
+  }
+}
+
+}  // namespace
+
+Action DefineDiff(CLI::App& command) {
+  struct Flags {
+    std::string before;
+    std::string after;
+    TargetFlags narrowing;
+    std::optional<double> fail_above;
+    uint32_t top = 10;
+  };
+  const auto flags = std::make_shared<Flags>();
+  command.description("Compare two traces or benchmark runs: what is new, gone, slower and faster");
+  command.add_option("BEFORE", flags->before, "A trace file, a folder of them, or a stored job")
+      ->required()
+      ->type_name("");
+  command.add_option("AFTER", flags->after, "Another")->required()->type_name("");
+  flags->narrowing.DefineNarrowing(command);
+  command
+      .add_option(
+          "--fail-above", flags->fail_above,
+          "Exit 1 if a total, a large kernel or a benchmark row is slower by more than this")
+      ->transform([](std::string text) { return text.substr(0, text.find_last_not_of('%') + 1); })
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("PERCENT");
+  command.add_option("--top", flags->top, "How many changes of each sort to print")
+      ->check(CLI::Range(1, 1'000'000).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+  command.footer(
+      "Examples:\n  tacho diff last-week/ today/\n  tacho diff baseline.json.gz run-17 "
+      "--fail-above 5");
+  return [flags](Session& session) -> absl::StatusOr<int> {
+    // One side may be files and the other a daemon's job, so each is summarised where it is.
+    const auto summarize = [&](const std::string& word) -> absl::StatusOr<v1::Summary> {
+      TACHO_ASSIGN_OR_RETURN(const OpenedTarget opened, flags->narrowing.Open(session, {word}));
+      v1::SummarizeRequest request;
+      *request.mutable_target() = opened.target;
+      request.set_every_name(true);
+      return WithProgress("Summarising", [&] { return opened.client->Summarize(request); });
+    };
+    TACHO_ASSIGN_OR_RETURN(const v1::Summary before, summarize(flags->before));
+    TACHO_ASSIGN_OR_RETURN(const v1::Summary after, summarize(flags->after));
+    TACHO_ASSIGN_OR_RETURN(const v1::TraceDiff diff,
+                           DiffSummaries(before, after, flags->fail_above));
+    session.Print(diff, [&] {
+      PrintSide("Before: ", flags->before, diff.before());
+      PrintSide("After:  ", flags->after, diff.after());
+      if (diff.before().ranks() > 0 || diff.after().ranks() > 0) {
+        std::cout << "Times are for one rank"
+                  << (diff.per_step() ? " and one step" : ", over the whole trace") << ".\n";
+      }
+      PrintChanges(diff, flags->top);
+      std::cout << "\n"
+                << Counted(diff.compared(), "figure") << " compared"
+                << (flags->fail_above
+                        ? absl::StrCat("; ", Counted(diff.regressions(), "regression"), " above ",
+                                       *flags->fail_above, "%")
+                        : "")
+                << ".\n";
+    });
+    return diff.regressions() > 0 ? kExitVerdictFail : kExitDone;
+  };
+}
+
+}  // namespace tacho::cli

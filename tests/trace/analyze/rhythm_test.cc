@@ -1,0 +1,88 @@
+#include <gtest/gtest.h>
+
+#include "tests/trace/analyze/support.h"
+
+namespace tacho::test {
+namespace {
+
+// Each letter is a kernel of 100 us, a full stop is as long a gap, and `@` is an all-reduce.
+SourceSpec Spelled(const std::string& work) {
+  SourceSpec source;
+  for (size_t i = 0; i < work.size(); ++i) {
+    const Nanos start = 100us * i;
+    if (work[i] == '@') {
+      source.events.push_back(AllReduce(start, start + 100us));
+    } else if (work[i] != '.') {
+      source.events.push_back(Named(Kind::kKernel, work.substr(i, 1), start, 100us));
+    }
+  }
+  return source;
+}
+
+std::string Times(int count, const std::string& work) {
+  std::string all;
+  for (int i = 0; i < count; ++i) all += work;
+  return all;
+}
+
+TEST(Rhythm, FindsTheStepAmongLayersAndChores) {
+  const struct {
+    const char* name;
+    std::string work;
+    uint32_t steps;
+    Nanos median;
+  } kCases[] = {
+      {"one kernel", Times(50, "a."), 50, 200us},
+      {"layers between two kernels that run once", Times(30, "x" + Times(12, "ab") + "y."), 30,
+       2700us},
+      {"layers and one collective", Times(30, Times(24, "abcd") + "@"), 30, 9700us},
+      {"logging after every tenth step", Times(10, Times(10, "abcdefgh@.") + "z"), 100, 1ms},
+      {"a long start", "p" + Times(500, ".") + "qrst" + Times(20, "abc."), 20, 400us},
+      {"every name twice a step", Times(40, "a.a......"), 40, 900us},
+      {"three steps", Times(3, "abc."), 3, 400us},
+      {"two are too few", Times(2, "abc."), 0, 0us},
+  };
+  for (const auto& c : kCases) {
+    const v1::StepList list = StepsOf({Spelled(c.work)});
+    EXPECT_EQ(std::tuple(list.steps(), list.median_ns(), list.slow_count()),
+              std::tuple(c.steps, c.median.count(), 0))
+        << c.name;
+    EXPECT_EQ(list.origin(), c.steps > 0 ? v1::STEP_ORIGIN_INFERRED : v1::STEP_ORIGIN_NONE)
+        << c.name;
+  }
+}
+
+TEST(Rhythm, RandomWorkHasNoSteps) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    std::mt19937 random(seed);
+    const unsigned names = 1 + random() % 90;
+    std::string work;
+    while (work.size() < 1500) {
+      work += static_cast<char>('A' + random() % names % 58);
+      while (random() % 4 != 0) work += '.';
+    }
+    const v1::StepList list = StepsOf({Spelled(work)});
+    EXPECT_EQ(list.steps(), 0) << seed;
+    EXPECT_FALSE(list.has_median_ns()) << seed;
+  }
+}
+
+TEST(StepMarkers, RangesAndMarksThatAreNamedAsStepsCount) {
+  for (const auto& [name, phase, steps, median] :
+       {std::tuple("step ", Phase::kSlice, 5U, 7ms),
+        std::tuple("Train_Iteration#", Phase::kSlice, 5U, 7ms),
+        std::tuple("step", Phase::kInstant, 4U, 10ms),
+        std::tuple("Optimizer.step#", Phase::kSlice, 0U, 0ms)}) {
+    SourceSpec source{.events = {Kernel(0ms, 1ms)}};
+    for (int i = 0; i < 5; ++i) {
+      source.events.push_back(Named(Kind::kAnnotation, absl::StrCat(name, i), 10ms * i,
+                                    phase == Phase::kSlice ? 7ms : 0ms));
+      source.events.back().phase = phase;
+    }
+    const v1::StepList list = StepsOf({source});
+    EXPECT_EQ(std::tuple(list.steps(), Nanos(list.median_ns())), std::tuple(steps, median)) << name;
+  }
+}
+
+}  // namespace
+}  // namespace tacho::test

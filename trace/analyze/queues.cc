@@ -1,0 +1,222 @@
+#include "trace/analyze/queues.h"
+
+#include <cmath>
+#include <deque>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "trace/analyze/recent_launches.h"
+#include "trace/model/text.h"
+
+namespace tacho {
+namespace {
+
+constexpr Nanos kKernelWaitBelow = std::chrono::microseconds(30);
+constexpr size_t kMaxGraphBytes = size_t{4} << 20;
+constexpr size_t kMaxStreams = 1 << 14;
+constexpr size_t kMaxQueueDepth = 1 << 16;
+
+// Adds up the nodes of each launch of a graph.
+class Replays {
+ public:
+  void AddWhole(const Event& graph) {
+    table_.Get(Kind::kGraph, graph.shape->name).time.Add(graph.duration.count());
+    table_.Trim(1);
+  }
+
+  void AddNode(const Event& node) {
+    auto replay = std::find_if(open_.rbegin(), open_.rend(),
+                               [&](const Replay& open) { return open.correlation == node.id; });
+    if (replay == open_.rend()) {
+      if (open_.size() == kMaxOpen) CloseOldest();
+      open_.push_back({.correlation = node.id, .span = node.interval()});
+      replay = open_.rbegin();
+    }
+    replay->span = replay->span.Hull(node.interval());
+    ++replay->nodes;
+    const Launch* launch = node.shape->launch;
+    if (launch != nullptr && launch->graph) replay->graph = launch->graph;
+  }
+
+  void Save(v1::QueuesPart& part) {
+    while (!open_.empty()) CloseOldest();
+    v1::NamesPart saved;
+    table_.Save(saved);
+    part.mutable_graphs()->Swap(saved.mutable_rows());
+  }
+
+ private:
+  struct Replay {
+    uint64_t correlation = 0;
+    Interval span;
+    uint64_t nodes = 0;
+    std::optional<uint64_t> graph;
+  };
+
+  static constexpr size_t kMaxOpen = 64;
+
+  void CloseOldest() {
+    const Replay& replay = open_.front();
+    // Older profilers do not say which graph it was, and its size is the best that tells.
+    const std::string name = replay.graph
+                                 ? absl::StrCat("CUDA graph ", *replay.graph)
+                                 : absl::StrCat("graph of ", Counted(replay.nodes, "node"));
+    table_.Get(Kind::kGraph, name).time.Add(replay.span.length().count());
+    table_.Trim(1);
+    open_.pop_front();
+  }
+
+  std::deque<Replay> open_;
+  NameTable table_{kMaxGraphBytes};
+};
+
+class QueuesReader final : public Queues::Reader {
+ public:
+  explicit QueuesReader(const TimelineSource& source)
+      : source_(source), has_calls_(source.kinds().HasAny(kStartingCalls)) {}
+
+  void Add(Events events) override {
+    last_track_ = nullptr;
+    for (const Event& event : events) {
+      if (!event.is_slice()) continue;
+      if (kStartingCalls.Has(event.kind())) {
+        calls_.Add(event.id, {.interval = event.interval(),
+                              .of_graph = absl::StrContains(event.shape->name, "GraphLaunch")});
+      } else if (kDeviceWork.Has(event.kind()) && !source_.IsOutlier(event)) {
+        AddWork(event);
+      }
+    }
+  }
+
+  absl::Status Finish(v1::QueuesPart& part) override {
+    replays_.Save(part);
+    if (streams_.empty()) return absl::OkStatus();
+    v1::IdleCauses& idle = *part.mutable_idle();
+    if (delay_.count() > 0) idle.set_host_wait_ns(host_wait_ns_);
+    idle.set_kernel_wait_ns(kernel_wait_ns_);
+    idle.set_other_ns(other_ns_);
+    *part.mutable_delay() = delay_.Save();
+    part.set_depth_sum(depth_sum_);
+    part.set_max_depth(max_depth_);
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Call {
+    Interval interval;
+    bool of_graph = false;
+    bool started = false;
+  };
+
+  struct Stream {
+    std::optional<TraceTime> busy_until;
+    // When the latest work started, back to the time of the latest launch.
+    std::deque<TraceTime> starts;
+  };
+
+  // Null past the limit.
+  Stream* StreamOf(const Track& track) {
+    if (std::exchange(last_track_, &track) == &track) return last_stream_;
+    const std::pair key(track.device.value_or(-1),
+                        track.stream ? static_cast<uint64_t>(*track.stream) : track.thread_key);
+    const bool has_room = streams_.size() < kMaxStreams || streams_.contains(key);
+    return last_stream_ = has_room ? &streams_[key] : nullptr;
+  }
+
+  void AddWork(const Event& work) {
+    Call* call = has_calls_ ? calls_.Find(work.id) : nullptr;
+    const Launch* launch = work.shape->launch;
+    if (work.kind() == Kind::kGraph) {
+      replays_.AddWhole(work);
+    } else if ((call != nullptr && call->of_graph) ||
+               (launch != nullptr && launch->graph && work.id != 0)) {
+      replays_.AddNode(work);
+    }
+    Stream* stream = StreamOf(*work.track);
+    if (stream == nullptr) return;
+    if (stream->busy_until && work.start > *stream->busy_until) {
+      const Nanos gap = work.start - *stream->busy_until;
+      int64_t& cause = call != nullptr && call->interval.start > *stream->busy_until ? host_wait_ns_
+                       : gap < kKernelWaitBelow ? kernel_wait_ns_
+                                                : other_ns_;
+      cause = SaturatingAdd(cause, gap.count());
+    }
+    stream->busy_until = std::max(work.end(), stream->busy_until.value_or(work.end()));
+    if (call != nullptr && !std::exchange(call->started, true)) AddLaunch(*call, work, *stream);
+  }
+
+  void AddLaunch(const Call& call, const Event& work, Stream& stream) {
+    delay_.Add(std::max(work.start - call.interval.end, Nanos(0)).count());
+    // A stream runs in order, so what started after this call began was queued ahead of it.
+    std::deque<TraceTime>& starts = stream.starts;
+    while (!starts.empty() &&
+           (starts.front() <= call.interval.start || starts.size() == kMaxQueueDepth)) {
+      starts.pop_front();
+    }
+    starts.push_back(work.start);
+    depth_sum_ += starts.size();
+    max_depth_ = std::max<uint64_t>(max_depth_, starts.size());
+  }
+
+  const TimelineSource& source_;
+  const bool has_calls_;
+  RecentLaunches<Call> calls_;
+  absl::node_hash_map<std::pair<int64_t, uint64_t>, Stream> streams_;
+  const Track* last_track_ = nullptr;
+  Stream* last_stream_ = nullptr;
+  int64_t host_wait_ns_ = 0;
+  int64_t kernel_wait_ns_ = 0;
+  int64_t other_ns_ = 0;
+  Distribution delay_;
+  uint64_t depth_sum_ = 0;
+  uint64_t max_depth_ = 0;
+  Replays replays_;
+};
+
+}  // namespace
+
+Queues::Queues() : graphs_(kMaxGraphBytes) {}
+
+std::unique_ptr<Accumulator> Queues::NewPart() const { return std::make_unique<Queues>(); }
+
+std::unique_ptr<Queues::Reader> Queues::NewReader(const TimelineSource& source) const {
+  return std::make_unique<QueuesReader>(source);
+}
+
+void Queues::MergePart(const TimelineSource& source, v1::QueuesPart& part) {
+  v1::NamesPart graphs;
+  graphs.mutable_rows()->Swap(part.mutable_graphs());
+  graphs_.Add(graphs);
+  if (!source.rank || !part.has_idle()) return;
+  RankQueues& rank = ranks_[*source.rank];
+  v1::IdleCauses& idle = rank.idle;
+  if (part.idle().has_host_wait_ns()) {
+    idle.set_host_wait_ns(SaturatingAdd(idle.host_wait_ns(), part.idle().host_wait_ns()));
+  }
+  idle.set_kernel_wait_ns(SaturatingAdd(idle.kernel_wait_ns(), part.idle().kernel_wait_ns()));
+  idle.set_other_ns(SaturatingAdd(idle.other_ns(), part.idle().other_ns()));
+  rank.delay.Add(part.delay());
+  rank.depth_sum += part.depth_sum();
+  rank.max_depth = std::max(rank.max_depth, part.max_depth());
+}
+
+void Queues::Finish(size_t top, v1::Summary& summary) const {
+  for (const NameTable::Row* graph : graphs_.Top({Kind::kGraph}, top)) {
+    *summary.add_graphs() = graph->Describe(SIZE_MAX);
+  }
+  for (v1::RankSummary& rank : *summary.mutable_ranks()) {
+    const auto found = ranks_.find(rank.rank());
+    if (found == ranks_.end()) continue;
+    const RankQueues& queues = found->second;
+    *rank.mutable_idle_by_cause() = queues.idle;
+    if (queues.delay.count() == 0) continue;
+    v1::Launches& launches = *rank.mutable_launches();
+    *launches.mutable_delay() = queues.delay.Describe();
+    launches.set_mean_queue_depth(std::round(100 * static_cast<double>(queues.depth_sum) /
+                                             static_cast<double>(queues.delay.count())) /
+                                  100);
+    launches.set_max_queue_depth(queues.max_depth);
+  }
+}
+
+}  // namespace tacho

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include "trace/analyze/recurrences.h"
+#include "trace/analyze/step_markers.h"
+
+namespace tacho {
+
+// Infers steps from a name that runs once in each. None if nothing recurs at a steady pace through
+// most of the work. docs/analysis.md gives the method.
+std::optional<StepRun> InferSteps(const Recurrences& recurrences);
+
+}  // namespace tacho

@@ -1,0 +1,58 @@
+#include "trace/analyze/spoiled.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_split.h"
+
+namespace tacho {
+namespace {
+
+// Figures, and the rules that spoil them all. Both are words with spaces between.
+struct Doubt {
+  const char* figures;
+  const char* rules;
+};
+
+constexpr auto kDoubts = std::to_array<Doubt>({
+    {"slices kernels kernel_time_ns top_kernels idle_ns compute_ns non_compute_ns overlap_percent "
+     "idle_by_cause copies collectives graphs steps",
+     "truncated-input invalid-time unpaired-event lost-events missing-kernel duplicate-rank"},
+    {"top_operators top_ranges",
+     "truncated-input invalid-time unpaired-event lost-events duplicate-rank bad-nesting"},
+    {"kernel_time_ns top_kernels idle_ns compute_ns non_compute_ns copies",
+     "outlier-duration stream-overlap"},
+    {"idle_by_cause launches", "kernel-before-launch"},
+    {"stragglers collectives", "missing-rank collective-mismatch duplicate-rank"},
+    {"slices kernels kernel_time_ns", "missing-rank"},
+});
+
+}  // namespace
+
+const v1::Spoiled* FindSpoiled(const v1::Summary& summary, absl::string_view figure) {
+  const auto found = std::ranges::find(summary.spoiled(), figure, &v1::Spoiled::figure);
+  return found != summary.spoiled().end() ? &*found : nullptr;
+}
+
+void ListSpoiledFigures(v1::Summary& summary) {
+  std::map<std::string, std::set<std::string>> rules_of;
+  for (const v1::Finding& finding : summary.verification().findings()) {
+    if (finding.severity() == v1::SEVERITY_NOTE) continue;
+    for (const Doubt& doubt : kDoubts) {
+      const std::set<absl::string_view> rules = absl::StrSplit(doubt.rules, ' ');
+      if (!rules.contains(finding.rule())) continue;
+      for (const absl::string_view figure : absl::StrSplit(doubt.figures, ' ')) {
+        rules_of[std::string(figure)].insert(finding.rule());
+      }
+    }
+  }
+  for (const auto& [figure, rules] : rules_of) {
+    v1::Spoiled& spoiled = *summary.add_spoiled();
+    spoiled.set_figure(figure);
+    spoiled.mutable_rules()->Add(rules.begin(), rules.end());
+  }
+}
+
+}  // namespace tacho

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/strings/string_view.h"
+#include "tacho/v1/summary.pb.h"
+
+namespace tacho {
+
+// Lists the figures on which the summary's errors and warnings cast doubt.
+void ListSpoiledFigures(v1::Summary& summary);
+
+// Null if no finding spoils the figure with that key.
+const v1::Spoiled* FindSpoiled(const v1::Summary& summary, absl::string_view figure);
+
+}  // namespace tacho
