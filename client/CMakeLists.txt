@@ -3,4 +3,5 @@ tacho_library(tacho_client
   PUBLIC tacho_requests absl::statusor
   PRIVATE tacho_grpc)
 
+add_subdirectory(cluster)
 add_subdirectory(cli)

@@ -26,6 +26,11 @@ struct Client::Stubs {
   std::shared_ptr<PublishCalls> publish_calls = std::make_shared<PublishCalls>();
 };
 
+// It connects at the first call, and gives that `patience`.
+absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,
+                                                           const ClientOptions& options,
+                                                           std::chrono::nanoseconds patience);
+
 // The two libraries number their codes alike.
 inline absl::Status FromGrpc(const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
@@ -39,7 +44,7 @@ template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> CallUnary(Stub& stub,
                                    grpc::Status (Stub::*method)(grpc::ClientContext*,
                                                                 const Request&, Response*),
-                                   const Request& request, std::chrono::seconds limit) {
+                                   const Request& request, std::chrono::nanoseconds limit) {
   grpc::ClientContext context;
   if (limit != kNoDeadline) context.set_deadline(std::chrono::system_clock::now() + limit);
   Response response;
@@ -51,10 +56,10 @@ template <typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> CallPaged(Stub& stub,
                                    grpc::Status (Stub::*method)(grpc::ClientContext*,
                                                                 const Request&, Response*),
-                                   Request request) {
+                                   Request request, std::chrono::nanoseconds limit = kQuickCall) {
   Response all;
   do {
-    TACHO_ASSIGN_OR_RETURN(Response page, CallUnary(stub, method, request, kQuickCall));
+    TACHO_ASSIGN_OR_RETURN(Response page, CallUnary(stub, method, request, limit));
     request.set_page_token(page.next_page_token());
     page.clear_next_page_token();
     all.MergeFrom(page);

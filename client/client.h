@@ -56,6 +56,8 @@ struct ClientOptions {
   std::string tls_authority;
   std::string tls_certificate;
   std::string tls_key;
+  // The name that the daemon's certificate must bear, if not that of its address.
+  std::string tls_name;
 };
 
 // Safe on any thread. A daemon that does not answer gives UNAVAILABLE or DEADLINE_EXCEEDED.

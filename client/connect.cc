@@ -70,7 +70,8 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
   return grpc::SslCredentials(files);
 }
 
-grpc::ChannelArguments DaemonChannelArguments() {
+grpc::ChannelArguments DaemonChannelArguments(const ClientOptions& options,
+                                              std::chrono::nanoseconds patience) {
   grpc::ChannelArguments arguments;
   // A host's HTTP proxy is for the outside world, and a daemon is never there.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -78,15 +79,19 @@ grpc::ChannelArguments DaemonChannelArguments() {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // This is also how long a connection may take, as to a daemon that is stopped.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5000);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 5000);
+  const auto patience_ms = static_cast<int>(
+      std::clamp<int64_t>(patience / std::chrono::milliseconds(1), 100, 3'600'000));
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, patience_ms);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, patience_ms);
+  if (!options.tls_name.empty()) arguments.SetSslTargetNameOverride(options.tls_name);
   return arguments;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address,
-                                                        const ClientOptions& options) {
+absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,
+                                                           const ClientOptions& options,
+                                                           std::chrono::nanoseconds patience) {
   TACHO_ASSIGN_OR_RETURN(const Reach reach, ReachOf(address));
   if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
     return absl::InvalidArgumentError("a token has only ASCII characters, and no spaces");
@@ -94,8 +99,15 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& addre
   TACHO_ASSIGN_OR_RETURN(const auto credentials, CredentialsFor(reach, options));
   std::vector<std::unique_ptr<experimental::ClientInterceptorFactoryInterface>> interceptors;
   if (!options.token.empty()) interceptors.push_back(std::make_unique<TokenSender>(options.token));
-  return std::make_unique<Client>(experimental::CreateCustomChannelWithInterceptors(
-      address, credentials, DaemonChannelArguments(), std::move(interceptors)));
+  return experimental::CreateCustomChannelWithInterceptors(
+      address, credentials, DaemonChannelArguments(options, patience), std::move(interceptors));
+}
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address,
+                                                        const ClientOptions& options) {
+  TACHO_ASSIGN_OR_RETURN(const auto channel,
+                         OpenChannel(address, options, std::chrono::seconds(5)));
+  return std::make_unique<Client>(channel);
 }
 
 }  // namespace tacho

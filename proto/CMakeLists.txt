@@ -29,8 +29,8 @@ tacho_proto_library(tacho_messages
   PROTOS options kind source event device target verification benchmark xla utilisation spyre steps
          summary diff report part export
   PUBLIC protobuf::libprotobuf)
-tacho_proto_library(tacho_requests PROTOS collector recorder pytorch profiler PUBLIC tacho_messages)
-tacho_proto_library(tacho_grpc GRPC PROTOS collector profiler PUBLIC tacho_requests gRPC::grpc++)
+tacho_proto_library(tacho_requests PROTOS collector recorder pytorch profiler peer PUBLIC tacho_messages)
+tacho_proto_library(tacho_grpc GRPC PROTOS collector profiler peer PUBLIC tacho_requests gRPC::grpc++)
 
 # For the Python example and the end-to-end tests: build/python is their PYTHONPATH.
 file(GLOB protos CONFIGURE_DEPENDS tacho/v1/*.proto)

@@ -47,6 +47,14 @@ int Complain(absl::string_view message, int status) {
   return status;
 }
 
+void NameSilentHosts(const std::vector<v1::HostReport>& hosts) {
+  for (const v1::HostReport& host : hosts) {
+    if (!host.has_problem()) continue;
+    std::cerr << "tacho: left out " << Printable(absl::StrCat(host.address(), ": ", host.problem()))
+              << "\n";
+  }
+}
+
 void DefineTlsFlags(CLI::App& app, ClientOptions& access) {
   constexpr const char* kGroup = "Over TCP (a token goes in TACHO_TOKEN)";
   app.add_flag("--tls", access.tls, "Use TLS, and trust the system's authorities")->group(kGroup);
@@ -70,7 +78,8 @@ int Main(int argc, char** argv) {
   const auto define_common = [&](CLI::App& where) {
     where
         .add_option("--server", options.server,
-                    "The daemon: unix:PATH or HOST:PORT; also TACHO_SERVER")
+                    "The daemon: unix:PATH or HOST:PORT; also TACHO_SERVER. For many: a list, a "
+                    "Slurm node list, @FILE or a name with several addresses")
         ->type_name("ADDR");
     CLI::Option* json = where.add_flag("--json", options.json, "Print one JSON object");
     where.add_flag("--csv", options.csv, "Print the main table as CSV")->excludes(json);
@@ -79,6 +88,18 @@ int Main(int argc, char** argv) {
         ->excludes(json);
   };
   define_common(app);
+  app.add_option_function<std::string>(
+         "--host-timeout",
+         [&](const std::string& text) {
+           options.host_timeout = ParseDuration(text).value_or(Nanos(0));
+           if (options.host_timeout > Nanos(0) && options.host_timeout <= std::chrono::hours(1))
+             return;
+           throw CLI::ValidationError("--host-timeout",
+                                      "write a duration of up to 1h, such as 30s");
+         },
+         "Leave out one of many hosts when it is silent for this long")
+      ->type_name("DURATION")
+      ->default_str("10s");
   DefineTlsFlags(app, options.access);
   std::map<const CLI::App*, Action> actions;
   for (const auto& [name, define] : kCommands) {
@@ -108,11 +129,18 @@ int Main(int argc, char** argv) {
   const absl::StatusOr<int> result = actions.at(app.get_subcommands()[0])(session);
   if (!std::cout.flush()) return Complain("cannot write to standard output", kExitRefused);
   if (!session.print_status().ok()) return Complain(session.print_status().message(), kExitRefused);
+  const bool unanswered =
+      absl::IsUnavailable(result.status()) || absl::IsDeadlineExceeded(result.status());
+  if (!unanswered) NameSilentHosts(session.hosts());
   if (result.ok()) return *result;
-  if (absl::IsUnavailable(result.status()) || absl::IsDeadlineExceeded(result.status())) {
+  if (absl::IsUnimplemented(result.status()) && result.status().message().empty() &&
+      !session.hosts().empty()) {
+    return Complain("this command is for one daemon; name one with --server", kExitRefused);
+  }
+  if (unanswered) {
     return Complain(session.WhyForbidden().value_or(absl::StrCat(
-                        "no daemon answers at ", session.address(), " (", result.status().message(),
-                        "); start tachod, or name one with --server")),
+                        "no daemon answers at ", Abridge(session.address()), " (",
+                        result.status().message(), "); start tachod, or name one with --server")),
                     kExitNoDaemon);
   }
   return Complain(result.status().message(), kExitRefused);

@@ -39,6 +39,12 @@ std::optional<std::string> Session::WhyForbidden() const {
 
 absl::Status Session::PrepareClient() {
   options_.access.token = EnvironmentVariable("TACHO_TOKEN");
+  TACHO_ASSIGN_OR_RETURN(const std::vector<HostAddress> hosts, ExpandHostList(address()));
+  if (hosts.size() > 1) {
+    TACHO_ASSIGN_OR_RETURN(cluster_, Cluster::Start(hosts, options_.access, options_.host_timeout));
+    return absl::OkStatus();
+  }
+  options_.server = hosts[0].address;
   TACHO_ASSIGN_OR_RETURN(daemon_, Client::Connect(address(), options_.access));
   return absl::OkStatus();
 }

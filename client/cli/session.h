@@ -8,6 +8,7 @@
 
 #include "client/cli/cleanup.h"
 #include "client/client.h"
+#include "client/cluster/cluster.h"
 #include "daemon/service/server.h"
 
 namespace tacho::cli {
@@ -15,6 +16,8 @@ namespace tacho::cli {
 struct SessionOptions {
   std::string server;
   ClientOptions access;
+  // How long one of several hosts may be silent.
+  Nanos host_timeout = std::chrono::seconds(10);
   bool json = false;
   bool csv = false;
   // The list to print as CSV.
@@ -37,8 +40,13 @@ class Session {
   // Call it once, before daemon(). It fails on wrong options, not on a daemon that is absent.
   absl::Status PrepareClient();
 
-  // The daemon at address().
-  [[nodiscard]] const Client& daemon() const { return *daemon_; }
+  // The daemon at address(), or all that it lists, as one.
+  [[nodiscard]] const Client& daemon() const { return cluster_ ? cluster_->client() : *daemon_; }
+
+  // Empty unless address() lists several.
+  [[nodiscard]] std::vector<v1::HostReport> hosts() const {
+    return cluster_ ? cluster_->hosts() : std::vector<v1::HostReport>();
+  }
 
   // The same services in this process, on a store that goes with the session. A second call
   // gives the same ones. To record, they also get sockets, in embedded_runtime_dir().
@@ -62,6 +70,7 @@ class Session {
  private:
   SessionOptions options_;
   std::unique_ptr<Client> daemon_;
+  std::unique_ptr<Cluster> cluster_;
   std::optional<TemporaryPath> embedded_dir_;
   std::unique_ptr<Server> embedded_server_;
   std::optional<Client> embedded_;

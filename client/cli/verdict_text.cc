@@ -61,7 +61,21 @@ void PrintFindings(const v1::Verification& verification, bool in_full) {
       PrintParagraph("Also: " + DescribeExample(finding.examples(i)), 4);
     }
   }
-  if (in_full) PrintChecks(verification);
+  if (!in_full) return;
+  PrintChecks(verification);
+  PrintHosts(verification.hosts());
+}
+
+void PrintHosts(const google::protobuf::RepeatedPtrField<v1::HostReport>& hosts) {
+  Table table({"Address", "Host", ">Clock leads by", ">Give or take", "State"});
+  for (const v1::HostReport& host : hosts) {
+    const bool measured = host.has_clock_offset_ns();
+    table.AddRow({host.address(), host.has_host() ? host.host() : kUnknown,
+                  measured ? FormatNanos(host.clock_offset_ns()) : kUnknown,
+                  measured ? FormatNanos(host.clock_error_ns()) : kUnknown,
+                  host.has_problem() ? host.problem() : "answered"});
+  }
+  table.PrintAsSection();
 }
 
 void PrintVerification(const v1::Verification& verification, bool in_full) {

@@ -12,4 +12,7 @@ void PrintVerification(const v1::Verification& verification, bool in_full);
 void PrintVerdictLine(const v1::Verification& verification);
 void PrintFindings(const v1::Verification& verification, bool in_full);
 
+// With their clocks. Nothing if there are none.
+void PrintHosts(const google::protobuf::RepeatedPtrField<v1::HostReport>& hosts);
+
 }  // namespace tacho::cli

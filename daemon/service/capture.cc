@@ -17,6 +17,7 @@ namespace tacho {
 namespace {
 
 constexpr Nanos kLongestWait = std::chrono::hours(24);
+constexpr Nanos kFurthestNow = std::chrono::hours(1);
 
 absl::Status CheckWindow(const v1::CaptureRequest& request) {
   if (request.has_last_ns() && request.last_ns() <= 0) {
@@ -24,6 +25,13 @@ absl::Status CheckWindow(const v1::CaptureRequest& request) {
   }
   if (request.has_for_ns() && (request.for_ns() <= 0 || Nanos(request.for_ns()) > kLongestWait)) {
     return absl::InvalidArgumentError("a capture may wait for more than 0 and at most a day");
+  }
+  const TraceTime now = SystemClock().Now();
+  if (request.has_now_ns() &&
+      !Interval{.start = now, .end = now}
+           .Widened(kFurthestNow, kFurthestNow)
+           .Touches({.start = TimeAt(request.now_ns()), .end = TimeAt(request.now_ns())})) {
+    return absl::InvalidArgumentError("now_ns must be within an hour of this host's clock");
   }
   return absl::OkStatus();
 }
@@ -120,7 +128,7 @@ v1::CapturedRank DescribeRank(const TimelineSource& source, TraceTime flushed_at
 absl::StatusOr<v1::CaptureResponse> Capture(Store& store, cupti::Recorder* recorder,
                                             const v1::CaptureRequest& request,
                                             const std::function<bool()>& cancelled) {
-  const TraceTime asked_at = SystemClock().Now();
+  const TraceTime asked_at = request.has_now_ns() ? TimeAt(request.now_ns()) : SystemClock().Now();
   TACHO_RETURN_IF_ERROR(CheckWindow(request));
   std::string job = request.job();
   if (job.empty()) {
@@ -134,7 +142,8 @@ absl::StatusOr<v1::CaptureResponse> Capture(Store& store, cupti::Recorder* recor
           "job '", job, "' is not running, so there is nothing to wait for; use --last"));
     }
   }
-  TACHO_RETURN_IF_ERROR(WaitFor(Nanos(request.for_ns()), cancelled));
+  TACHO_RETURN_IF_ERROR(
+      WaitFor(asked_at + Nanos(request.for_ns()) - SystemClock().Now(), cancelled));
 
   const TraceTime flushed_at = SystemClock().Now();
   std::vector<cupti::Answer> answers;

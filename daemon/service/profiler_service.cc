@@ -15,7 +15,6 @@
 #include "trace/analyze/diff.h"
 #include "trace/analyze/report.h"
 #include "trace/analyze/step_causes.h"
-#include "trace/analyze/summarize.h"
 #include "trace/model/host.h"
 #include "trace/model/status.h"
 #include "trace/verify/verifier.h"
@@ -24,8 +23,6 @@ namespace tacho {
 namespace {
 
 constexpr auto kWatchPeriod = std::chrono::milliseconds(100);
-constexpr uint32_t kDefaultTop = 10;
-constexpr uint32_t kMaxTop = 1000;
 
 JobFilter VisibleTo(const Gate::Caller& caller) {
   return [&caller](const std::string& job) { return caller.Check(job).ok(); };
@@ -33,18 +30,6 @@ JobFilter VisibleTo(const Gate::Caller& caller) {
 
 std::optional<std::string> UnlessEmpty(const std::string& job) {
   return job.empty() ? std::nullopt : std::optional(job);
-}
-
-absl::StatusOr<v1::Summary> SummaryFor(const v1::SummarizeRequest& request,
-                                       const Timeline& timeline,
-                                       const std::filesystem::path& scratch) {
-  if (request.top() > kMaxTop) {
-    return absl::InvalidArgumentError(absl::StrCat("top may be at most ", kMaxTop));
-  }
-  const SummaryOptions options{.top = request.top() != 0 ? request.top() : kDefaultTop,
-                               .every_name = request.every_name()};
-  TACHO_ASSIGN_OR_RETURN(Analysed analysed, Analyse(timeline, options, scratch));
-  return std::move(analysed.summary);
 }
 
 }  // namespace

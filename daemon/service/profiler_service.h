@@ -33,6 +33,8 @@ class ProfilerService final : public v1::Profiler::Service {
   void SetRecorder(cupti::Recorder& recorder);
   void SetPyTorch(kineto::Registry& registry) { pytorch_ = &registry; }
 
+  [[nodiscard]] const History& history() const { return history_; }
+
   [[nodiscard]] v1::GetStatusResponse Status(const JobFilter& visible) const;
 
   grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,

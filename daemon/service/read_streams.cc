@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "trace/analyze/summarize.h"
 #include "trace/export/chrome_export.h"
 #include "trace/export/perfetto_export.h"
 #include "trace/model/status.h"
@@ -11,6 +12,9 @@ namespace tacho {
 namespace {
 
 using google::protobuf::Message;
+
+constexpr uint32_t kDefaultTop = 10;
+constexpr uint32_t kMaxTop = 1000;
 
 // Moves a message's lists, element by element, into parts; what remains is small and goes last.
 class PartSender {
@@ -103,6 +107,18 @@ absl::Status StreamBatches(const Timeline& timeline, Sender<v1::ReadBatchesRespo
     TACHO_RETURN_IF_ERROR(timeline.ScanSelected(source, send_events));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Summary> SummaryFor(const v1::SummarizeRequest& request,
+                                       const Timeline& timeline,
+                                       const std::filesystem::path& scratch) {
+  if (request.top() > kMaxTop) {
+    return absl::InvalidArgumentError(absl::StrCat("top may be at most ", kMaxTop));
+  }
+  const SummaryOptions options{.top = request.top() != 0 ? request.top() : kDefaultTop,
+                               .every_name = request.every_name()};
+  TACHO_ASSIGN_OR_RETURN(Analysed analysed, Analyse(timeline, options, scratch));
+  return std::move(analysed.summary);
 }
 
 absl::Status StreamInParts(Message& whole, Sender<Message> send) {

@@ -18,6 +18,10 @@ absl::Status StreamTrace(const Timeline& timeline, v1::TraceFormat format,
 
 absl::Status StreamBatches(const Timeline& timeline, Sender<v1::ReadBatchesResponse> send);
 
+absl::StatusOr<v1::Summary> SummaryFor(const v1::SummarizeRequest& request,
+                                       const Timeline& timeline,
+                                       const std::filesystem::path& scratch);
+
 // Sends messages of the same type which, merged in order, give it back. It is left in any state.
 absl::Status StreamInParts(google::protobuf::Message& whole,
                            Sender<google::protobuf::Message> send);

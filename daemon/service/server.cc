@@ -14,6 +14,7 @@
 #include "daemon/service/incident_pins.h"
 #include "daemon/service/listener.h"
 #include "daemon/service/live_sink.h"
+#include "daemon/service/peer_service.h"
 #include "daemon/service/profiler_service.h"
 #include "daemon/service/runtime_dir.h"
 #include "daemon/service/step_watcher.h"
@@ -51,7 +52,8 @@ struct Server::Parts {
         gate(options.access, options.limits),
         collector(*store, live, gate, CollectorService::Offer::kPublishAndImport),
         publish_only(*store, live, gate, CollectorService::Offer::kPublishOnly),
-        profiler(*store, gate, options.store, options.history) {}
+        profiler(*store, gate, options.store, options.history),
+        peer(profiler.history(), gate, options.store.directory) {}
 
   void StartPollers(DevicePollerOptions options);
   absl::Status StartLocalSockets(const ServerOptions& options);
@@ -71,6 +73,7 @@ struct Server::Parts {
   CollectorService collector;
   CollectorService publish_only;
   ProfilerService profiler;
+  PeerService peer;
   Listener publish;
   Listener api;
   Listener health;
@@ -112,7 +115,7 @@ absl::Status Server::Parts::StartLocalSockets(const ServerOptions& options) {
 absl::Status Server::Parts::StartApi(const ServerOptions& options) {
   std::vector<std::string> addresses = options.listen;
   if (runtime_dir) addresses.insert(addresses.begin(), runtime_dir->Address("api.sock"));
-  TACHO_ASSIGN_OR_RETURN(api, Listen({.services = {&collector, &profiler},
+  TACHO_ASSIGN_OR_RETURN(api, Listen({.services = {&collector, &profiler, &peer},
                                       .observer = options.observer,
                                       .addresses = addresses,
                                       .socket_mode = kOwnerAndGroup,

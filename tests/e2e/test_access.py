@@ -9,6 +9,7 @@ import pytest
 from api import (CLOSE, Request, collector, collector_pb2, collector_pb2_grpc, inventory, kernels,
                  profiler_pb2, publish, source_pb2)
 from harness import DATA, tacho, tacho_json, wait_until
+from tacho.v1 import peer_pb2, peer_pb2_grpc
 
 TRACE = DATA / "cases/crossed-annotations.json"
 ACCESS = """
@@ -70,7 +71,8 @@ def code_of(daemon, method, token):
 
 
 def test_every_method_checks_the_token_and_the_role(guarded):
-    for module, wrong_role in (collector_pb2, "reader"), (profiler_pb2, "writer"):
+    for module, wrong_role in [(collector_pb2, "reader"), (profiler_pb2, "writer"),
+                               (peer_pb2, "writer")]:
         [service] = module.DESCRIPTOR.services_by_name.values()
         for method in service.methods:
             assert code_of(guarded, method, "guess") == grpc.StatusCode.UNAUTHENTICATED, method.name
@@ -163,3 +165,21 @@ def test_a_client_past_its_rate_waits_and_loses_nothing(start_daemon):
     assert publish(daemon, *batches, job="j")[-1].acknowledged == 13
     # A lower bound, which a busy machine cannot break. The first second's worth is free.
     assert time.monotonic() - started >= sum(b.ByteSize() for b in batches) / 100_000 - 1
+
+
+def test_one_of_many_daemons_gives_only_the_jobs_that_the_role_holds(guarded):
+    for job in "a-1", "b-1", "host":
+        publish(guarded, kernels(1, [0]), job=job)
+    stub = peer_pb2_grpc.PeerStub(grpc.insecure_channel(tcp_address(guarded)))
+
+    def consult(*requests):
+        return list(stub.Consult((peer_pb2.ConsultRequest(**request) for request in requests),
+                                 metadata=[("authorization", "Bearer reader-0123456789")]))
+
+    for job in "a-1", "":
+        assert [r.source.job for r in consult({"open": {"job": job}}) if r.source.job] == ["a-1"]
+    for code, requests in [
+            ("PERMISSION_DENIED", [{"open": {"job": "b-1"}}]),
+            ("INVALID_ARGUMENT", [{"open": {"job": "a-1"}}, {"scan": {"source": 1}}])]:
+        with pytest.raises(grpc.RpcError, match=code):
+            consult(*requests)

@@ -134,16 +134,50 @@ void OperatorKernels::Merge(Accumulator& part) {
   }
 }
 
-void OperatorKernels::Finish(size_t top, v1::Summary& summary) const {
-  std::map<int, std::vector<v1::OperatorKernel>> kernels_of;
+std::optional<Recipe> OperatorKernels::recipe() const {
+  v1::OperatorKernelsPart::Operators operators;
+  operators.mutable_numbers()->insert(operators_->begin(), operators_->end());
+  return Recipe{.name = "operator-kernels", .settings = operators.SerializeAsString()};
+}
+
+std::unique_ptr<Accumulator> OperatorKernels::FromSettings(const std::string& settings) {
+  v1::OperatorKernelsPart::Operators operators;
+  if (!operators.ParseFromString(settings)) return nullptr;
+  return std::unique_ptr<Accumulator>(new OperatorKernels(
+      std::make_shared<const Operators>(operators.numbers().begin(), operators.numbers().end())));
+}
+
+v1::OperatorKernelsPart OperatorKernels::AsPart() const {
+  v1::OperatorKernelsPart part;
   for (const auto& [key, runs] : runs_) {
-    const auto& [number, name, match] = key;
-    v1::OperatorKernel& kernel = kernels_of[number].emplace_back();
-    kernel.set_name(name);
-    kernel.set_matched_by(match);
+    v1::OperatorKernelsPart::Row& row = *part.add_rows();
+    row.set_number(std::get<int>(key));
+    v1::OperatorKernel& kernel = *row.mutable_kernel();
+    kernel.set_name(std::get<std::string>(key));
+    kernel.set_matched_by(std::get<v1::KernelMatch>(key));
     kernel.set_count(runs.count);
     kernel.set_total_ns(runs.total_ns);
   }
+  return part;
+}
+
+std::string OperatorKernels::Save() const { return AsPart().SerializeAsString(); }
+
+bool OperatorKernels::Load(const TimelineSource& /*source*/, const std::string& saved) {
+  v1::OperatorKernelsPart part;
+  if (!part.ParseFromString(saved)) return false;
+  for (const v1::OperatorKernelsPart::Row& row : part.rows()) {
+    const v1::OperatorKernel& kernel = row.kernel();
+    runs_[{row.number(), kernel.name(), kernel.matched_by()}] = {.count = kernel.count(),
+                                                                 .total_ns = kernel.total_ns()};
+  }
+  return true;
+}
+
+void OperatorKernels::Finish(size_t top, v1::Summary& summary) const {
+  std::map<int, std::vector<v1::OperatorKernel>> kernels_of;
+  const v1::OperatorKernelsPart part = AsPart();
+  for (const auto& row : part.rows()) kernels_of[row.number()].push_back(row.kernel());
   for (auto& [number, kernels] : kernels_of) {
     std::ranges::stable_sort(kernels, std::greater(), &v1::OperatorKernel::total_ns);
     kernels.resize(std::min(top, kernels.size()));

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "tacho/v1/summary.pb.h"
+#include "tacho/v1/part.pb.h"
 #include "trace/merge/read_pass.h"
 
 namespace tacho {
@@ -22,11 +22,18 @@ class OperatorKernels final : public Accumulator {
   // Looks for the operators of the summary's `benchmarks`.
   explicit OperatorKernels(const v1::Summary& summary);
 
+  // Null if the settings are not those of its recipe.
+  static std::unique_ptr<Accumulator> FromSettings(const std::string& settings);
+
   void Begin(const TimelineSource& source) override { source_ = &source; }
   void Add(Events events) override;
 
   [[nodiscard]] std::unique_ptr<Accumulator> NewPart() const override;
   void Merge(Accumulator& part) override;
+
+  [[nodiscard]] std::optional<Recipe> recipe() const override;
+  [[nodiscard]] std::string Save() const override;
+  bool Load(const TimelineSource& source, const std::string& saved) override;
 
   // Gives each of the same summary's benchmarks its `top` kernels.
   void Finish(size_t top, v1::Summary& summary) const;
@@ -52,6 +59,7 @@ class OperatorKernels final : public Accumulator {
   // Closes the thread's ranges that ended before the event.
   std::optional<int> OperatorAround(const Event& event);
   void AddKernel(const Event& kernel);
+  [[nodiscard]] v1::OperatorKernelsPart AsPart() const;
 
   std::shared_ptr<const Operators> operators_;
   const TimelineSource* source_ = nullptr;

@@ -25,8 +25,8 @@ constexpr auto kDoubts = std::to_array<Doubt>({
     {"kernel_time_ns top_kernels idle_ns compute_ns non_compute_ns copies",
      "outlier-duration stream-overlap"},
     {"idle_by_cause launches", "kernel-before-launch"},
-    {"stragglers collectives", "missing-rank collective-mismatch duplicate-rank"},
-    {"slices kernels kernel_time_ns", "missing-rank"},
+    {"stragglers collectives", "missing-rank missing-host collective-mismatch duplicate-rank"},
+    {"slices kernels kernel_time_ns", "missing-rank missing-host"},
 });
 
 }  // namespace

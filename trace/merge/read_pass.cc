@@ -6,6 +6,7 @@
 
 #include "trace/merge/derived_events.h"
 #include "trace/merge/launch_join.h"
+#include "trace/merge/side_tables.h"
 #include "trace/model/status.h"
 
 namespace tacho {
@@ -49,14 +50,7 @@ absl::StatusOr<Parts> ReadSource(const Timeline& timeline, const TimelineSource&
   return parts;
 }
 
-}  // namespace
-
-absl::Status ReadPass(const Timeline& timeline, std::span<Accumulator* const> totals,
-                      const std::filesystem::path& scratch) {
-  return ReadPass(timeline, timeline.sources(), totals, scratch);
-}
-
-absl::Status ReadPass(const Timeline& timeline, std::span<const TimelineSource> sources,
+absl::Status ReadHere(const Timeline& timeline, std::span<const TimelineSource> sources,
                       std::span<Accumulator* const> totals, const std::filesystem::path& scratch) {
   std::deque<std::future<absl::StatusOr<Parts>>> reading;
   const auto merge_oldest = [&]() -> absl::Status {
@@ -76,6 +70,49 @@ absl::Status ReadPass(const Timeline& timeline, std::span<const TimelineSource> 
   }
   while (!reading.empty()) TACHO_RETURN_IF_ERROR(merge_oldest());
   return absl::OkStatus();
+}
+
+// Its rules and analyses use tables that span the job, which only the timeline here has.
+bool UsesSideTables(const TimelineSource& source) {
+  return IsSpyre(source) || IsIdealCycles(source) || source.side->ideal.Covers(source);
+}
+
+absl::Status ReadThere(const RemoteReader& remote, std::span<const TimelineSource> sources,
+                       std::span<Accumulator* const> totals, std::span<const Recipe> recipes) {
+  return remote.Read(sources, recipes,
+                     [&](const TimelineSource& source, std::span<const std::string> saved) {
+                       for (size_t i = 0; i < totals.size(); ++i) {
+                         const std::unique_ptr<Accumulator> part = totals[i]->NewPart();
+                         if (!part->Load(source, saved[i])) {
+                           return absl::DataLossError(
+                               absl::StrCat("its part of '", recipes[i].name, "' cannot be read"));
+                         }
+                         totals[i]->Merge(*part);
+                       }
+                       return absl::OkStatus();
+                     });
+}
+
+}  // namespace
+
+absl::Status ReadPass(const Timeline& timeline, std::span<Accumulator* const> totals,
+                      const std::filesystem::path& scratch) {
+  return ReadPass(timeline, timeline.sources(), totals, scratch);
+}
+
+absl::Status ReadPass(const Timeline& timeline, std::span<const TimelineSource> sources,
+                      std::span<Accumulator* const> totals, const std::filesystem::path& scratch) {
+  const bool remote = timeline.remote() != nullptr && std::ranges::none_of(sources, UsesSideTables);
+  std::vector<Accumulator*> here;
+  std::vector<Accumulator*> there;
+  std::vector<Recipe> recipes;
+  for (Accumulator* total : totals) {
+    std::optional<Recipe> recipe = remote ? total->recipe() : std::nullopt;
+    (recipe ? there : here).push_back(total);
+    if (recipe) recipes.push_back(*std::move(recipe));
+  }
+  if (!there.empty()) TACHO_RETURN_IF_ERROR(ReadThere(*timeline.remote(), sources, there, recipes));
+  return here.empty() ? absl::OkStatus() : ReadHere(timeline, sources, here, scratch);
 }
 
 }  // namespace tacho

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "tacho/v1/verification.pb.h"
 #include "trace/merge/consumer.h"
 #include "trace/merge/timeline.h"
 
@@ -54,9 +55,13 @@ class RemoteReader {
   // `receive` gets the sources in order, each with a saved part for every recipe.
   virtual absl::Status Read(std::span<const TimelineSource> sources,
                             std::span<const Recipe> recipes, Receiver receive) const = 0;
+
+  // All that were asked, whether they answered or not.
+  [[nodiscard]] virtual std::vector<v1::HostReport> hosts() const = 0;
 };
 
-// Reads the timeline's sources, two at a time. Large joins spill into `scratch`.
+// Reads the timeline's sources, two at a time. Large joins spill into `scratch`. If the sources are
+// on other hosts, their events come here only for accumulators that have no recipe.
 absl::Status ReadPass(const Timeline& timeline, std::span<Accumulator* const> totals,
                       const std::filesystem::path& scratch);
 

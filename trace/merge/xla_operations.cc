@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "tacho/v1/part.pb.h"
 #include "trace/merge/xla_dumps.h"
 #include "trace/model/args.h"
 #include "trace/model/status.h"
@@ -43,12 +44,17 @@ std::vector<std::string> OpsIn(simdjson::dom::element value) {
 }  // namespace
 
 XlaOperations::XlaOperations(const Timeline& timeline, size_t max_bytes)
-    : timeline_(timeline), max_bytes_(max_bytes) {}
+    : XlaOperations(timeline, max_bytes, std::ranges::any_of(timeline.job_sources(), IsXlaDump)) {}
+
+// The dump may be on another host.
+std::unique_ptr<Accumulator> XlaOperations::FromSettings(const Timeline& timeline,
+                                                         const std::string& settings) {
+  return std::unique_ptr<Accumulator>(new XlaOperations(timeline, kMaxBytes, settings == "dump"));
+}
 
 void XlaOperations::Begin(const TimelineSource& source) {
   source_ = &source;
-  reads_source_ = absl::StrContains(source.record->dialect(), "xla") ||
-                  std::ranges::any_of(timeline_.job_sources(), IsXlaDump);
+  reads_source_ = absl::StrContains(source.record->dialect(), "xla") || job_has_dump_;
 }
 
 void XlaOperations::Add(Events events) {
@@ -104,11 +110,44 @@ void XlaOperations::Count(const Key& key, const Totals& more) {
 }
 
 std::unique_ptr<Accumulator> XlaOperations::NewPart() const {
-  return std::make_unique<XlaOperations>(timeline_, max_bytes_);
+  return std::unique_ptr<Accumulator>(new XlaOperations(timeline_, max_bytes_, job_has_dump_));
 }
 
 void XlaOperations::Merge(Accumulator& part) {
   for (const auto& [key, totals] : static_cast<XlaOperations&>(part).totals_) Count(key, totals);
+}
+
+v1::XlaOperation XlaOperations::Describe(const Key& key, const Totals& totals) {
+  v1::XlaOperation operation;
+  if (key.module) operation.set_module(*key.module);
+  if (key.program_id) operation.set_program_id(*key.program_id);
+  if (!key.ops.empty()) operation.set_op(absl::StrJoin(key.ops, ","));
+  operation.set_events(totals.events);
+  operation.set_device_ns(totals.device_ns);
+  operation.set_host_ns(totals.host_ns);
+  operation.set_origin_state(key.state);
+  return operation;
+}
+
+std::string XlaOperations::Save() const {
+  v1::XlaPart part;
+  for (const auto& [key, totals] : totals_) *part.add_operations() = Describe(key, totals);
+  return part.SerializeAsString();
+}
+
+bool XlaOperations::Load(const TimelineSource& /*source*/, const std::string& saved) {
+  v1::XlaPart part;
+  if (!part.ParseFromString(saved)) return false;
+  for (const v1::XlaOperation& operation : part.operations()) {
+    Key key{.state = operation.origin_state()};
+    if (operation.has_module()) key.module = operation.module();
+    if (operation.has_program_id()) key.program_id = operation.program_id();
+    if (operation.has_op()) key.ops = absl::StrSplit(operation.op(), ',');
+    Count(key, {.events = operation.events(),
+                .device_ns = operation.device_ns(),
+                .host_ns = operation.host_ns()});
+  }
+  return true;
 }
 
 absl::StatusOr<std::vector<v1::XlaOperation>> XlaOperations::Finish(size_t top) const {
@@ -127,13 +166,7 @@ absl::StatusOr<std::vector<v1::XlaOperation>> XlaOperations::Finish(size_t top) 
   std::vector<v1::XlaOperation> operations;
   for (const auto* row : rows) {
     const auto& [key, totals] = *row;
-    v1::XlaOperation& operation = operations.emplace_back();
-    if (key.module) operation.set_module(*key.module);
-    if (key.program_id) operation.set_program_id(*key.program_id);
-    if (!key.ops.empty()) operation.set_op(absl::StrJoin(key.ops, ","));
-    operation.set_events(totals.events);
-    operation.set_device_ns(totals.device_ns);
-    operation.set_host_ns(totals.host_ns);
+    v1::XlaOperation& operation = operations.emplace_back(Describe(key, totals));
     for (const std::string& op : key.ops) dumps.AddOrigins(op, operation);
     const int origins = operation.origins_size();
     operation.set_origin_state(origins > 1 || key.ops.size() > 1 ? v1::ORIGIN_STATE_SEVERAL

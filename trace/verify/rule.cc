@@ -9,6 +9,10 @@ namespace {
 constexpr size_t kMaxExamples = 5;
 constexpr size_t kMaxDetailBytes = 1000;
 
+constexpr std::array kWireSeverities = {std::pair(Severity::kError, v1::SEVERITY_ERROR),
+                                        std::pair(Severity::kWarning, v1::SEVERITY_WARNING),
+                                        std::pair(Severity::kNote, v1::SEVERITY_NOTE)};
+
 }  // namespace
 
 void Rule::Begin(const TimelineSource& source) {
@@ -59,15 +63,35 @@ void Rule::Merge(const Rule& part) {
   }
 }
 
+void Rule::Save(v1::VerifierPart::RulePart& saved) const {
+  saved.set_checked(checked_);
+  for (const auto& [severity, wire] : kWireSeverities) {
+    const Tally& tally = tallies_[static_cast<size_t>(severity)];
+    if (tally.examples.empty()) continue;
+    v1::Finding& finding = *saved.add_tallies();
+    finding.set_severity(wire);
+    finding.set_count(tally.count);
+    finding.mutable_examples()->Add(tally.examples.begin(), tally.examples.end());
+  }
+}
+
+void Rule::Load(const v1::VerifierPart::RulePart& saved) {
+  checked_ = saved.checked();
+  for (const auto& [severity, wire] : kWireSeverities) {
+    const auto found = std::ranges::find(saved.tallies(), wire, &v1::Finding::severity);
+    if (found == saved.tallies().end()) continue;
+    tallies_[static_cast<size_t>(severity)] = {
+        .count = found->count(), .examples = {found->examples().begin(), found->examples().end()}};
+  }
+}
+
 void Rule::Finish(absl::string_view id, const Timeline& timeline, v1::Verification& verification) {
   JudgeTimeline(timeline);
   v1::Check& check = *verification.add_checks();
   check.set_rule(std::string(id));
   check.set_result(checked_ ? v1::CHECK_RESULT_PASS : v1::CHECK_RESULT_NOT_CHECKED);
   if (!checked_) check.set_reason(WhyNotChecked());
-  for (const auto& [severity, wire] : {std::pair(Severity::kError, v1::SEVERITY_ERROR),
-                                       std::pair(Severity::kWarning, v1::SEVERITY_WARNING),
-                                       std::pair(Severity::kNote, v1::SEVERITY_NOTE)}) {
+  for (const auto& [severity, wire] : kWireSeverities) {
     const Tally& tally = tallies_[static_cast<size_t>(severity)];
     if (tally.examples.empty()) continue;
     check.set_result(v1::CHECK_RESULT_FOUND);

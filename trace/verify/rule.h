@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "tacho/v1/verification.pb.h"
+#include "tacho/v1/part.pb.h"
 #include "trace/merge/consumer.h"
 #include "trace/merge/timeline.h"
 #include "trace/model/text.h"
@@ -39,6 +39,10 @@ class Rule : public Consumer {
 
   // `part` is of the same class, and has read a later source.
   void Merge(const Rule& part);
+
+  // What Merge takes from a part, for one on another host.
+  void Save(v1::VerifierPart::RulePart& saved) const;
+  void Load(const v1::VerifierPart::RulePart& saved);
 
   // Appends the rule's check and its findings.
   void Finish(absl::string_view id, const Timeline& timeline, v1::Verification& verification);

@@ -24,6 +24,7 @@
   RULE("unpaired-event", NewUnpairedEventRule)            \
   RULE("lost-events", NewLostEventsRule)                  \
   RULE("missing-rank", NewMissingRankRule)                \
+  RULE("missing-host", NewMissingHostRule)                \
   RULE("clock-skew", NewClockSkewRule)                    \
   RULE("unknown-device", NewUnknownDeviceRule)            \
   RULE("ideal-cycles", NewIdealCyclesRule)                \

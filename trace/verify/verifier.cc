@@ -4,6 +4,7 @@
 #include <array>
 
 #include "trace/model/status.h"
+#include "trace/verify/hosts_asked.h"
 #include "trace/verify/rules.h"
 
 namespace tacho {
@@ -54,8 +55,31 @@ void Verifier::Merge(Accumulator& part) {
   for (size_t i = 0; i < rules_.size(); ++i) rules_[i]->Merge(*other.rules_[i]);
 }
 
+std::string Verifier::Save() const {
+  v1::VerifierPart part;
+  for (size_t i = 0; i < rules_.size(); ++i) {
+    v1::VerifierPart::RulePart& saved = *part.add_rules();
+    saved.set_rule(kRules[i].id);
+    rules_[i]->Save(saved);
+  }
+  return part.SerializeAsString();
+}
+
+// By name, since a host of another version may have other rules.
+bool Verifier::Load(const TimelineSource& /*source*/, const std::string& saved) {
+  v1::VerifierPart part;
+  if (!part.ParseFromString(saved)) return false;
+  for (size_t i = 0; i < rules_.size(); ++i) {
+    const auto found =
+        std::ranges::find(part.rules(), kRules[i].id, &v1::VerifierPart::RulePart::rule);
+    if (found != part.rules().end()) rules_[i]->Load(*found);
+  }
+  return true;
+}
+
 v1::Verification Verifier::Finish(const Timeline& timeline) {
   v1::Verification verification;
+  for (v1::HostReport& host : HostsAsked(timeline)) *verification.add_hosts() = std::move(host);
   for (size_t i = 0; i < rules_.size(); ++i)
     rules_[i]->Finish(kRules[i].id, timeline, verification);
   auto& findings = *verification.mutable_findings();

@@ -25,6 +25,10 @@ class Verifier final : public Accumulator {
   [[nodiscard]] std::unique_ptr<Accumulator> NewPart() const override;
   void Merge(Accumulator& part) override;
 
+  [[nodiscard]] std::optional<Recipe> recipe() const override { return Recipe{.name = "verifier"}; }
+  [[nodiscard]] std::string Save() const override;
+  bool Load(const TimelineSource& source, const std::string& saved) override;
+
   v1::Verification Finish(const Timeline& timeline);
 
  private:

@@ -6,6 +6,7 @@
 #include "client/cli/pytorch_capture.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
+#include "client/cli/verdict_text.h"
 #include "trace/model/text.h"
 #include "trace/model/time.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 void PrintStatus(const v1::GetStatusResponse& status, const std::string& address) {
   std::cout << Printable(absl::StrCat("tachod ", status.version(), " on ", status.host(), ", at ",
-                                      address))
+                                      Abridge(address)))
             << "\n"
             << "Up since "
             << FormatTime(std::chrono::floor<std::chrono::seconds>(TimeAt(status.started_ns())))
@@ -24,6 +25,7 @@ void PrintStatus(const v1::GetStatusResponse& status, const std::string& address
             << FormatBytes(status.stored_bytes()) << "\n"
             << "Live data is kept up to " << FormatBytes(status.max_live_bytes()) << " and "
             << FormatNanos(status.max_live_age_ns()) << "\n";
+  PrintHosts(status.hosts());
   Table collectors({"Collector", "State", "Detail"});
   for (const v1::CollectorStatus& collector : status.collectors()) {
     collectors.AddRow(

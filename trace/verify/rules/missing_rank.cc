@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "trace/merge/ranks.h"
 #include "trace/model/text.h"
+#include "trace/verify/hosts_asked.h"
 #include "trace/verify/missing_processes.h"
 #include "trace/verify/rules.h"
 
@@ -50,16 +51,28 @@ class MissingRankRule final : public Rule {
     const auto& asked = timeline.target().ranks();
     const bool asked_for_absent = std::ranges::any_of(
         asked, [&](int32_t rank) { return rank >= 0 && rank < world && !present.contains(rank); });
-    const bool by_choice = one_file || ranks_left_out || (!asked.empty() && !asked_for_absent);
+    const std::string silent = SilentHosts(timeline);
+    const bool by_choice =
+        (one_file && silent.empty()) || ranks_left_out || (!asked.empty() && !asked_for_absent);
     std::erase_if(present, [&](int32_t rank) {
       return rank >= world || (!asked.empty() && std::ranges::find(asked, rank) == asked.end());
     });
     const int64_t absent = world - std::ssize(present) - failed;
     if (absent <= 0) return;
     Report(by_choice ? Severity::kNote : Severity::kWarning, nullptr, absent, [&] {
-      return Evidence{.detail = absl::StrCat("of ", world, ", the target has ",
-                                             present.empty() ? "none" : DescribeRanks(present))};
+      return Evidence{.detail =
+                          absl::StrCat("of ", world, ", the target has ",
+                                       present.empty() ? "none" : DescribeRanks(present), silent)};
     });
+  }
+
+  static std::string SilentHosts(const Timeline& timeline) {
+    std::string text;
+    for (const v1::HostReport& host : HostsAsked(timeline)) {
+      if (host.has_problem())
+        absl::StrAppend(&text, text.empty() ? "; no answer from " : ", ", DescribeHost(host));
+    }
+    return text;
   }
 
   [[nodiscard]] Wording Explain(Severity severity, uint64_t count) const override {

@@ -1,0 +1,135 @@
+#include "client/cluster/cluster_snapshot.h"
+
+#include <map>
+
+#include "trace/model/status.h"
+#include "trace/model/wire.h"
+
+namespace tacho {
+namespace {
+
+// Several times what any analysis makes of one source.
+constexpr size_t kMaxPartBytes = size_t{256} << 20;
+
+absl::Status OutOfTurn(ConsultCall& call) {
+  return call.Fail(absl::DataLossError("it answered out of turn; is it a tachod of this version?"));
+}
+
+absl::Status ReceivePart(ConsultCall& call, std::string& part) {
+  part.clear();
+  for (v1::ConsultResponse response; !response.has_last_piece();) {
+    TACHO_RETURN_IF_ERROR(call.Next(response));
+    if ((!response.has_piece() && !response.has_last_piece()) || part.size() > kMaxPartBytes)
+      return OutOfTurn(call);
+    part += response.has_piece() ? response.piece() : response.last_piece();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ClusterSnapshot>> ClusterSnapshot::Open(Hosts& hosts,
+                                                                       const v1::Target& target) {
+  std::unique_ptr<ClusterSnapshot> snapshot(new ClusterSnapshot(hosts));
+  v1::ConsultRequest request;
+  *request.mutable_open() = target;
+  std::vector<std::vector<v1::Source>> of_host(hosts.size());
+  TACHO_RETURN_IF_ERROR(hosts.AskAll([&](size_t index, Host& host) {
+    auto call = std::make_unique<ConsultCall>(host, hosts.patience());
+    std::vector<v1::Source> sources;
+    absl::Status status = call->Ask(request);
+    for (v1::ConsultResponse response; status.ok() && !response.has_done();) {
+      status = call->Next(response);
+      if (status.ok() && response.has_source())
+        sources.push_back(std::move(*response.mutable_source()));
+    }
+    if (status.ok()) {
+      of_host[index] = std::move(sources);
+      snapshot->links_[index].call = std::move(call);
+    }
+    return host.failure;
+  }));
+  // A daemon that forwards has its sources, and so does the one that it forwards to.
+  std::map<std::string, size_t> by_id;
+  for (size_t host = 0; host < of_host.size(); ++host) {
+    for (uint32_t index = 0; index < of_host[host].size(); ++index) {
+      v1::Source& source = of_host[host][index];
+      const auto [known, is_new] = by_id.try_emplace(source.id(), snapshot->sources_.size());
+      if (is_new) {
+        snapshot->sources_.emplace_back();
+        snapshot->places_.emplace_back();
+      } else if (source.stats().events() <= snapshot->sources_[known->second].stats().events()) {
+        continue;
+      }
+      snapshot->sources_[known->second] = std::move(source);
+      snapshot->places_[known->second] = {.host = host, .source = index};
+    }
+  }
+  return snapshot;
+}
+
+absl::Status ClusterSnapshot::Scan(const ScanRequest& request, EventVisitor visit) const {
+  const Place& place = places_[request.source];
+  v1::ConsultRequest message;
+  v1::ConsultRequest::Scan& scan = *message.mutable_scan();
+  scan.set_source(place.source);
+  scan.set_shift_ns(request.shift.count());
+  scan.set_start_ns(ToNs(request.window.start));
+  scan.set_end_ns(ToNs(request.window.end));
+  scan.set_kinds(request.kinds.bits());
+  scan.set_landmarks_only(request.landmarks_only);
+  scan.set_with_timeless(request.with_timeless);
+  const absl::MutexLock lock(&links_[place.host].mutex);
+  ConsultCall& call = *links_[place.host].call;
+  TACHO_RETURN_IF_ERROR(call.Ask(message));
+  // A visitor may stop early, and the call must then be left ready for another request.
+  absl::Status visited;
+  for (v1::ConsultResponse response;;) {
+    TACHO_RETURN_IF_ERROR(call.Next(response));
+    if (response.has_done()) return visited;
+    if (!visited.ok()) continue;
+    const absl::StatusOr<Batch> batch = FromWire(response.batch());
+    if (!batch.ok()) return call.Fail(absl::DataLossError(batch.status().message()));
+    visited = visit(batch->events());
+  }
+}
+
+// It takes no lock: a pass that hosts read runs beside no scan.
+absl::Status ClusterSnapshot::Read(std::span<const TimelineSource> sources,
+                                   std::span<const Recipe> recipes, Receiver receive) const {
+  std::map<size_t, v1::ConsultRequest> requests;
+  for (const TimelineSource& source : sources) {
+    const Place& place = places_[source.index];
+    v1::ConsultRequest::Placement& placement = *requests[place.host].mutable_read()->add_sources();
+    placement.set_source(place.source);
+    if (source.rank) placement.set_rank(*source.rank);
+    placement.set_shift_ns(source.shift.count());
+    placement.set_start_ns(ToNs(source.window.start));
+    placement.set_end_ns(ToNs(source.window.end));
+    placement.set_some_devices(source.devices.has_value());
+    if (source.devices)
+      placement.mutable_devices()->Add(source.devices->begin(), source.devices->end());
+  }
+  for (auto& [host, request] : requests) {
+    for (const Recipe& recipe : recipes) {
+      v1::ConsultRequest::Recipe& sent = *request.mutable_read()->add_recipes();
+      sent.set_name(recipe.name);
+      sent.set_settings(recipe.settings);
+    }
+    TACHO_RETURN_IF_ERROR(links_[host].call->Ask(request));
+  }
+  std::vector<std::string> parts(recipes.size());
+  for (const TimelineSource& source : sources) {
+    ConsultCall& call = *links_[places_[source.index].host].call;
+    for (std::string& part : parts) TACHO_RETURN_IF_ERROR(ReceivePart(call, part));
+    if (const absl::Status status = receive(source, parts); !status.ok()) return call.Fail(status);
+  }
+  for (const auto& [host, request] : requests) {
+    v1::ConsultResponse response;
+    TACHO_RETURN_IF_ERROR(links_[host].call->Next(response));
+    if (!response.has_done()) return OutOfTurn(*links_[host].call);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tacho

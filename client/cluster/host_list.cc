@@ -1,0 +1,216 @@
+#include "client/cluster/host_list.h"
+
+#include <netdb.h>
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "client/address.h"
+#include "trace/model/status.h"
+#include "trace/model/text.h"
+
+namespace tacho {
+namespace {
+
+constexpr absl::string_view kDefaultPort = ":7440";
+constexpr size_t kMaxHostEntryBytes = 100'000;
+constexpr size_t kMaxHostBytes = 300;
+constexpr uintmax_t kMaxHostsFileBytes = 4 << 20;
+
+absl::Status TooManyHosts() {
+  return absl::InvalidArgumentError(absl::StrCat("a list may name at most ", kMaxHosts, " hosts"));
+}
+
+// At the commas that are not within brackets.
+std::vector<std::string> SplitEntries(absl::string_view text) {
+  std::vector<std::string> entries(1);
+  bool in_brackets = false;
+  for (const char c : text) {
+    if (c == '[' || c == ']') in_brackets = c == '[';
+    if (c == ',' && !in_brackets) {
+      entries.emplace_back();
+    } else {
+      entries.back().push_back(c);
+    }
+  }
+  for (std::string& entry : entries) absl::StripAsciiWhitespace(&entry);
+  std::erase(entries, "");
+  return entries;
+}
+
+// "01-03,7" gives 01, 02, 03 and 7.
+absl::StatusOr<std::vector<std::string>> NumbersIn(absl::string_view ranges) {
+  std::vector<std::string> numbers;
+  for (const absl::string_view range : absl::StrSplit(ranges, ',')) {
+    const absl::string_view from = range.substr(0, range.find('-'));
+    const absl::string_view to = range.substr(from.size() == range.size() ? 0 : from.size() + 1);
+    uint32_t first = 0;
+    uint32_t last = 0;
+    if (!absl::SimpleAtoi(from, &first) || !absl::SimpleAtoi(to, &last) || last < first ||
+        from.size() > 10) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "'[", Abridge(ranges), "]' is no range of nodes; write it as in gpu[01-16,20]"));
+    }
+    if (numbers.size() + (last - first) >= kMaxHosts) return TooManyHosts();
+    for (uint64_t number = first; number <= last; ++number) {
+      numbers.push_back(absl::StrFormat("%0*d", static_cast<int>(from.size()), number));
+    }
+  }
+  return numbers;
+}
+
+absl::StatusOr<std::vector<std::string>> ExpandBrackets(absl::string_view entry) {
+  // An IPv6 address has brackets too.
+  if (absl::StartsWith(entry, "[")) return std::vector{std::string(entry)};
+  std::vector<std::string> names = {""};
+  for (absl::string_view rest = entry; !rest.empty();) {
+    const absl::string_view plain = rest.substr(0, rest.find('['));
+    rest.remove_prefix(plain.size());
+    std::vector<std::string> numbers = {""};
+    if (!rest.empty()) {
+      const size_t close = rest.find(']');
+      if (close == absl::string_view::npos) {
+        return absl::InvalidArgumentError(absl::StrCat("'", Abridge(entry), "' lacks a ]"));
+      }
+      TACHO_ASSIGN_OR_RETURN(numbers, NumbersIn(rest.substr(1, close - 1)));
+      rest.remove_prefix(close + 1);
+    }
+    if (names.size() * numbers.size() > kMaxHosts) return TooManyHosts();
+    if (names[0].size() + plain.size() > kMaxHostBytes) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("'", Abridge(entry), "' is too long for a host"));
+    }
+    for (const std::string& head : std::exchange(names, {})) {
+      for (const std::string& number : numbers) names.push_back(absl::StrCat(head, plain, number));
+    }
+  }
+  return names;
+}
+
+// Of one family, since a host has an address in each. Empty if the name is unknown.
+std::set<std::string> AddressesOf(const std::string& name) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(name.c_str(), nullptr, &hints, &found) != 0) return {};
+  std::set<std::string> ipv4;
+  std::set<std::string> ipv6;
+  for (const addrinfo* at = found; at != nullptr; at = at->ai_next) {
+    std::array<char, NI_MAXHOST> text{};
+    if (getnameinfo(at->ai_addr, at->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) != 0)
+      continue;
+    if (at->ai_family == AF_INET) ipv4.insert(text.data());
+    if (at->ai_family == AF_INET6) ipv6.insert(absl::StrCat("[", text.data(), "]"));
+  }
+  freeaddrinfo(found);
+  return ipv4.empty() ? ipv6 : ipv4;
+}
+
+class HostListReader {
+ public:
+  absl::Status AddTyped(const std::string& entry) {
+    if (absl::StartsWith(entry, "@")) return AddFile(entry.substr(1));
+    std::error_code ignored;
+    const bool is_path =
+        !absl::StartsWith(entry, "unix:") &&
+        (absl::StrContains(entry, '/') || std::filesystem::is_regular_file(entry, ignored));
+    return is_path ? AddFile(entry) : AddEntry(entry, /*may_be_many=*/true);
+  }
+
+  std::vector<HostAddress> hosts;
+
+ private:
+  absl::Status AddFile(const std::string& path) {
+    std::error_code error;
+    if (std::filesystem::is_socket(path, error)) {
+      return absl::InvalidArgumentError(absl::StrCat("write a socket as unix:", path));
+    }
+    std::ifstream file(path);
+    if (!file) {
+      return absl::InvalidArgumentError(absl::StrCat("cannot read the hosts file ", path, ": ",
+                                                     std::generic_category().message(errno)));
+    }
+    std::string text(kMaxHostsFileBytes + 1, '\0');
+    text.resize(file.read(text.data(), std::ssize(text)).gcount());
+    if (text.size() > kMaxHostsFileBytes) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(path, ": a hosts file may have at most 4 MiB"));
+    }
+    if (absl::StrContains(text, '\0')) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(path, ": it is binary or UTF-16; save it as UTF-8 text"));
+    }
+    int number = 0;
+    for (absl::string_view lines : absl::StrSplit(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n')) {
+      ++number;
+      for (const absl::string_view line : absl::StrSplit(lines, '\r')) {
+        for (const std::string& entry : SplitEntries(line.substr(0, line.find('#')))) {
+          // MPI's host files go on with "slots=8".
+          TACHO_RETURN_IF_ERROR(WithContext(
+              AddEntry(entry.substr(0, entry.find_first_of(" \t")), /*may_be_many=*/false),
+              absl::StrCat(path, ": line ", number)));
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // A node in a list is one host however many addresses it has, and there may be thousands to look
+  // up.
+  absl::Status AddEntry(const std::string& entry, bool may_be_many) {
+    if (entry.size() > kMaxHostEntryBytes) return TooManyHosts();
+    if (absl::StartsWith(entry, "unix:")) return Add({.address = entry});
+    TACHO_ASSIGN_OR_RETURN(const std::vector<std::string> names, ExpandBrackets(entry));
+    for (std::string address : names) {
+      if (!absl::StrContains(address, ':') || absl::EndsWith(address, "]"))
+        absl::StrAppend(&address, kDefaultPort);
+      if (!std::ranges::all_of(address, absl::ascii_isgraph)) {
+        return absl::InvalidArgumentError(absl::StrCat("'", Abridge(entry), "' is no host's name"));
+      }
+      TACHO_ASSIGN_OR_RETURN(const Reach reach, ReachOf(address));
+      const std::string host = address.substr(0, address.rfind(':'));
+      const bool looks_up = may_be_many && names.size() == 1 && reach == Reach::kNetwork;
+      const std::set<std::string> all = looks_up ? AddressesOf(host) : std::set<std::string>();
+      if (all.size() < 2) {
+        TACHO_RETURN_IF_ERROR(Add({.address = address}));
+        continue;
+      }
+      for (const std::string& one : all) {
+        TACHO_RETURN_IF_ERROR(
+            Add({.address = one + address.substr(host.size()), .tls_name = host}));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(HostAddress host) {
+    if (++named_ > 100 * kMaxHosts) return TooManyHosts();
+    if (seen_.insert(host.address).second) hosts.push_back(std::move(host));
+    return hosts.size() > kMaxHosts ? TooManyHosts() : absl::OkStatus();
+  }
+
+  std::set<std::string> seen_;
+  // With repeats: Slurm and PBS list a node once for each of its tasks.
+  size_t named_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<HostAddress>> ExpandHostList(const std::string& text) {
+  HostListReader reader;
+  for (const std::string& entry : SplitEntries(text)) TACHO_RETURN_IF_ERROR(reader.AddTyped(entry));
+  if (reader.hosts.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat("'", Abridge(text), "' names no host"));
+  }
+  return std::move(reader.hosts);
+}
+
+}  // namespace tacho

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <grpcpp/channel.h>
+
+#include <chrono>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "client/client.h"
+#include "client/cluster/host_list.h"
+#include "tacho/v1/peer.grpc.pb.h"
+#include "tacho/v1/profiler.grpc.pb.h"
+#include "trace/model/time.h"
+
+namespace tacho {
+
+// One daemon of many.
+struct Host {
+  std::unique_ptr<v1::Profiler::Stub> profiler;
+  std::unique_ptr<v1::Peer::Stub> peer;
+  // With no `problem`, which `failure` stands for.
+  v1::HostReport report;
+  // Once it is not OK, the host is asked nothing more: so it costs one deadline.
+  absl::Status failure;
+
+  // A moment on our clock, as its clock gives it.
+  [[nodiscard]] int64_t OnItsClock(TraceTime ours) const {
+    return SaturatingAdd(ToNs(ours), report.clock_offset_ns());
+  }
+};
+
+// The daemons that one command asks. One thread at a time.
+class Hosts {
+ public:
+  // `patience` is how long a host may be silent.
+  static absl::StatusOr<Hosts> Connect(const std::vector<HostAddress>& addresses,
+                                       ClientOptions options, Nanos patience);
+
+  // Runs `ask` for each host that has not failed, all at once, after measuring its clock the first
+  // time. An error fails that host alone. If every host has failed, it gives the first one's error.
+  absl::Status AskAll(absl::FunctionRef<absl::Status(size_t index, Host& host)> ask);
+
+  // Gives a call that long beyond the patience.
+  void SetDeadline(grpc::ClientContext& context, Nanos beyond = Nanos(0)) const;
+
+  [[nodiscard]] size_t size() const { return hosts_.size(); }
+  [[nodiscard]] size_t failed() const;
+  [[nodiscard]] Nanos patience() const { return patience_; }
+  [[nodiscard]] std::vector<v1::HostReport> Reports() const;
+
+ private:
+  absl::Status MeasureClock(Host& host) const;
+
+  std::deque<Host> hosts_;
+  Nanos patience_{0};
+};
+
+}  // namespace tacho
