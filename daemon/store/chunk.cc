@@ -85,7 +85,11 @@ void SortByPlace(std::span<PlacedEvent> events) {
 
 [[gnu::flatten]] absl::StatusOr<EventsByClass> PlaceBatch(Events batch) {
   EventsByClass classes;
-  TieCounter ties(batch);
+  // Events that each start after the last, as one stream's kernels do, have no ties.
+  std::optional<TieCounter> ties;
+  if (std::ranges::adjacent_find(batch, std::greater_equal(), &Event::start) != batch.end()) {
+    ties.emplace(batch);
+  }
   for (uint32_t position = 0; position < batch.size(); ++position) {
     const Event& event = batch[position];
     const int64_t start = ToNs(event.start);
@@ -95,7 +99,7 @@ void SortByPlace(std::span<PlacedEvent> events) {
           "an event that starts at ", start, " ns and lasts ", duration, " ns is out of range"));
     }
     const ChunkClass chunk_class = ClassOf(event);
-    const uint32_t tie = chunk_class == ChunkClass::kTimeless ? 0 : ties.Count(position);
+    const uint32_t tie = chunk_class == ChunkClass::kTimeless || !ties ? 0 : ties->Count(position);
     std::vector<PlacedEvent>& events = classes[static_cast<size_t>(chunk_class)];
     if (events.empty()) events.reserve(batch.size() - position);
     events.push_back(

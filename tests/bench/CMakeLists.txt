@@ -7,8 +7,10 @@ set_target_properties(recorder_bench PROPERTIES
 
 tacho_program(store_bench
   SOURCES store_bench.cc
-  PRIVATE tacho_store tacho_test_support benchmark::benchmark)
-set_target_properties(store_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  PRIVATE tacho_client tacho_service tacho_test_support benchmark::benchmark)
+tacho_program(fill_store SOURCES fill_store.cc PRIVATE tacho_store)
+set_target_properties(store_bench fill_store PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 tacho_program(generate_trace SOURCES generate_trace.cc PRIVATE absl::str_format absl::strings)
 tacho_program(dom_floor SOURCES dom_floor.cc PRIVATE simdjson::simdjson)

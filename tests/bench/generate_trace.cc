@@ -18,7 +18,7 @@ constexpr int kDistinctOperators = 180;
 constexpr double kBytesPerOperator = 1720;
 
 struct Options {
-  uint64_t megabytes = 100;
+  double megabytes = 100;
   int rank = 0;
   int world_size = 1;
   bool unique_strings = false;
@@ -76,8 +76,7 @@ class Generator {
   "traceEvents": [
   {"name": "process_name", "ph": "M", "pid": 4120, "tid": 0, "args": {"name": "python"}})",
                  options_.rank, options_.world_size);
-    const auto operators =
-        static_cast<uint64_t>(static_cast<double>(options_.megabytes) * 1e6 / kBytesPerOperator);
+    const auto operators = static_cast<uint64_t>(options_.megabytes * 1e6 / kBytesPerOperator);
     for (const auto write : {&Generator::WriteOperator, &Generator::WriteLaunch}) {
       Schedule schedule;
       for (uint64_t i = 0; i < operators; ++i) (this->*write)(schedule.Next());
@@ -159,7 +158,7 @@ class Generator {
 int main(int argc, char** argv) {
   const std::vector<std::string> args(argv + 1, argv + argc);
   Options options;
-  if (args.size() != 4 || !absl::SimpleAtoi(args[0], &options.megabytes) ||
+  if (args.size() != 4 || !absl::SimpleAtod(args[0], &options.megabytes) ||
       !absl::SimpleAtoi(args[1], &options.rank) ||
       !absl::SimpleAtoi(args[2], &options.world_size)) {
     absl::FPrintF(stderr, "usage: generate_trace MEGABYTES RANK WORLD_SIZE repeated|unique\n");

@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "trace/import/mend.h"
 #include "trace/import/numbers.h"
+#include "trace/import/skeleton_tree.h"
 #include "trace/model/args.h"
 #include "trace/model/batch.h"
 
@@ -19,7 +20,8 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
-constexpr size_t kMaxFormBytes = 4 << 20;
+constexpr size_t kMaxFormBytes = 6 << 20;
+constexpr ptrdiff_t kNewEventsTried = 400;
 
 // `key` points into padded text, just past an opening quote. `name` ends with the closing one.
 template <size_t N>
@@ -47,6 +49,33 @@ bool KeyIs(const char* key, const char (&name)[N]) {
   return value;
 }
 
+// The object that the text starts with, if its braces match. It may not be valid.
+absl::string_view LeadingObject(absl::string_view text) {
+  size_t depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') {
+      for (++at; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2 : 1;
+    } else if (text[at] == '{') {
+      ++depth;
+    } else if (text[at] == '}' && --depth == 0) {
+      return text.substr(0, at + 1);
+    }
+  }
+  return {};
+}
+
+// Takes off what stands between two events, if it is no more and no less.
+bool TakeSeparator(absl::string_view& text, bool lines) {
+  size_t at = PastSpace(text, 0);
+  if (!lines && at < text.size() && text[at] == ',') {
+    at = PastSpace(text, at + 1);
+  } else if (!lines || at == 0 || text[at - 1] != '\n') {
+    return false;
+  }
+  text.remove_prefix(at);
+  return !text.empty();
+}
+
 struct SkeletonHash {
   size_t operator()(absl::string_view text) const { return HashText(text); }
 };
@@ -59,6 +88,39 @@ class EventParser::Scanner {
  public:
   Scanner(const Manifest* manifest, std::vector<Row>& rows, std::vector<int64_t>& values)
       : rows_(rows), values_(values), maker_(manifest) {}
+
+  // Events that were seen before are read by the tree, and the others one by one. Where most are
+  // new, the rest of the text is parsed in one go.
+  bool Read(const absl::string_view whole, uint64_t offset, bool lines) {
+    if (!absl::StartsWith(whole, "{") || !absl::EndsWith(whole, "}"))
+      return Scan(whole, offset, lines);
+    ptrdiff_t credit = kNewEventsTried;
+    for (absl::string_view rest = whole;;) {
+      const char* const begin = rest.begin();
+      const uint64_t at = offset + (begin - whole.begin());
+      const auto first_value = static_cast<uint32_t>(values_.size());
+      Numbers numbers{.start = kNoTime, .duration = kNoTime};
+      if (const Form* form = tree_.Read(rest, numbers, values_)) {
+        Row& row =
+            rows_.emplace_back(Row{.form = form,
+                                   .start = numbers.start,
+                                   .duration = numbers.duration,
+                                   .text = {begin, static_cast<size_t>(rest.begin() - begin)},
+                                   .offset = at,
+                                   .first_value = first_value});
+        SetId(numbers.id, row);
+        ++credit;
+      } else {
+        const absl::string_view event = rest[0] == '{' ? LeadingObject(rest) : "";
+        if (event.empty() || (credit -= 2) < 0) return Scan(rest, at, lines);
+        if (!Scan(event, at, /*lines=*/false)) return false;
+        if (IsLearnable(rows_.back())) tree_.Learn(skeleton(), marks_, rows_.back().form);
+        rest.remove_prefix(event.size());
+      }
+      if (rest.empty()) return true;
+      if (!TakeSeparator(rest, lines)) return false;
+    }
+  }
 
   bool Scan(absl::string_view text, uint64_t offset, bool lines) {
     const size_t size = Enclose(text, lines);
@@ -97,7 +159,8 @@ class EventParser::Scanner {
 
   void Clear() {
     copies_.release();
-    if (maker_.bytes() < kMaxFormBytes) return;
+    if (maker_.bytes() + tree_.bytes() < kMaxFormBytes) return;
+    tree_.Clear();
     forms_.erase(forms_.begin(), forms_.end());
     maker_.Clear();
   }
@@ -132,17 +195,18 @@ class EventParser::Scanner {
     skeleton_end_ += end - copied_;
   }
 
-  void Mark(absl::string_view token) {
+  void PutMark(absl::string_view token, Mark mark) {
     CopyUpTo(token.data());
     *skeleton_end_++ = kArgSlot;
     copied_ = token.end();
-    ++marks_;
+    marks_.push_back(mark);
   }
 
   bool ScanMembers(ondemand::value& event, const char* begin, Row& row) {
     copied_ = begin;
     skeleton_end_ = skeleton_.data();
-    marks_ = 0;
+    marks_.clear();
+    plain_ = true;
     id_ = {};
     id_number_ = 0;
     attr_values_.clear();
@@ -154,17 +218,22 @@ class EventParser::Scanner {
       ondemand::field& field = member.value_unsafe();
       const char* key = field.key().raw();
       if (KeyIs(key, "ts\"")) {
-        row.start = ScanTime(TokenOf(field.value()));
+        plain_ &= row.start == kNoTime;
+        row.start = ScanTime(TokenOf(field.value()), Mark::kStart);
       } else if (KeyIs(key, "dur\"")) {
-        row.duration = ScanTime(TokenOf(field.value()));
+        plain_ &= row.duration == kNoTime;
+        row.duration = ScanTime(TokenOf(field.value()), Mark::kDuration);
       } else if (KeyIs(key, "id\"")) {
+        plain_ &= id_.empty();
         id_ = TokenOf(field.value());
         id_number_ = SlotValue(id_);
-        if (id_number_ || (IsString(id_) && IdOf(id_))) Mark(id_);
+        if (id_number_ || (IsString(id_) && IdOf(id_))) PutMark(id_, Mark::kId);
       } else if (KeyIs(key, "args\"")) {
+        plain_ &= attr_values_.empty() && values_.size() == row.first_value;
         values_.resize(row.first_value);
         if (IsObject(TokenOf(field.value())) && !ScanArgs(field.value(), values_)) return false;
       } else if (KeyIs(key, "attr\"")) {
+        plain_ &= attr_values_.empty();
         attr_values_.clear();
         if (IsObject(TokenOf(field.value())) && !ScanArgs(field.value(), attr_values_))
           return false;
@@ -175,10 +244,10 @@ class EventParser::Scanner {
     return true;
   }
 
-  int64_t ScanTime(absl::string_view token) {
+  int64_t ScanTime(absl::string_view token, Mark mark) {
     const std::optional<int64_t> time = ParseMicros(Unquoted(token));
     if (!time || (IsString(token) && token.back() != '"')) return kNotATime;
-    Mark(token);
+    PutMark(token, mark);
     return *time;
   }
 
@@ -190,14 +259,15 @@ class EventParser::Scanner {
       const absl::string_view token = TokenOf(member.value_unsafe().value());
       if (const std::optional<int64_t> value = SlotValue(token)) {
         values.push_back(*value);
-        Mark(token);
+        PutMark(token, Mark::kValue);
       } else if (const char* key = member.value_unsafe().key().raw(); *key == 'T' || *key == 'P') {
         // The text is padded, so any key can be read this far.
         const std::optional<int64_t> counter = QuotedCounter({key, sizeof("Power")}, token);
         if (!counter) continue;
         values.push_back(*counter);
         const size_t opening = token[2] == 'x' ? 3 : 1;
-        Mark(token.substr(opening, token.size() - opening - 1));
+        PutMark(token.substr(opening, token.size() - opening - 1),
+                opening == 3 ? Mark::kHexValue : Mark::kQuotedValue);
       }
     }
     return true;
@@ -205,23 +275,34 @@ class EventParser::Scanner {
 
   const Form* Find(absl::string_view key, absl::string_view event) {
     if (const auto known = forms_.find(key); known != forms_.end()) {
-      return known->second.marks == marks_ ? known->second.form : nullptr;
+      return known->second.marks == marks_.size() ? known->second.form : nullptr;
     }
     const Mended checked = Mend(event, 0, Role::kElement, /*final=*/true, compact_);
     if (!checked.whole() || checked.cause != nullptr) return nullptr;
     const Form* form = maker_.Make(compact_);
-    forms_.emplace(maker_.Keep(key), Known{.form = form, .marks = marks_});
+    forms_.emplace(maker_.Keep(key), Known{.form = form, .marks = marks_.size()});
     return form;
   }
 
+  [[nodiscard]] absl::string_view skeleton() const {
+    return {skeleton_.data(), static_cast<size_t>(skeleton_end_ - skeleton_.data())};
+  }
+
+  // Whether the marks of the event in hand give all that its row has, in the order of its text.
+  [[nodiscard]] bool IsLearnable(const Row& row) const {
+    const auto marked = [&](Mark mark) { return std::ranges::count(marks_, mark); };
+    return !row.form->literal && plain_ && (row.start == kNoTime || marked(Mark::kStart) == 1) &&
+           (row.duration == kNoTime || marked(Mark::kDuration) == 1) &&
+           (id_.empty() || marked(Mark::kId) == 1);
+  }
+
   const Form* FormOf(const Row& row) {
-    const absl::string_view skeleton(skeleton_.data(), skeleton_end_ - skeleton_.data());
-    const Form* form = Find(skeleton, row.text);
+    const Form* form = Find(skeleton(), row.text);
     if (form != nullptr && form->literal) return Find(row.text, row.text);
     const int64_t* values = values_.data() + row.first_value;
     const auto holds = [&](const PinnedSlot& pin) { return values[pin.slot] == pin.value; };
     for (variant_.clear(); form != nullptr && !std::ranges::all_of(form->pins, holds);) {
-      if (variant_.empty()) variant_.assign(skeleton.data(), skeleton.size());
+      if (variant_.empty()) variant_ = std::string(skeleton());
       // No skeleton holds a zero byte.
       variant_.push_back('\0');
       for (const PinnedSlot& pin : form->pins) {
@@ -235,16 +316,24 @@ class EventParser::Scanner {
   bool Complete(Row& row) {
     row.form = FormOf(row);
     if (row.form == nullptr) return false;
+    std::optional<uint64_t> flow;
+    if (IsFlow(row.form->shape.phase)) {
+      flow = id_number_ ? *id_number_ : IdOf(id_);
+      if (!flow) flow = HashText(Unquoted(id_));
+    }
+    SetId(flow.value_or(0), row);
+    return true;
+  }
+
+  void SetId(uint64_t flow, Row& row) const {
     const Form& form = *row.form;
     if (IsFlow(form.shape.phase)) {
-      const std::optional<uint64_t> number = id_number_ ? *id_number_ : IdOf(id_);
-      row.id = (number ? *number : HashText(Unquoted(id_))) - form.flow_id_offset;
+      row.id = flow - form.flow_id_offset;
     } else if (form.correlation_slot) {
       row.id = static_cast<uint64_t>(values_[row.first_value + *form.correlation_slot]);
     } else {
       row.id = form.correlation;
     }
-    return true;
   }
 
   std::vector<Row>& rows_;
@@ -254,12 +343,15 @@ class EventParser::Scanner {
   std::pmr::monotonic_buffer_resource copies_;
   FormMaker maker_;
   absl::flat_hash_map<absl::string_view, Known, SkeletonHash> forms_;
+  SkeletonTree tree_;
 
   // Of the event in hand. The skeleton holds all of its text before `copied_`.
   std::string skeleton_;
   char* skeleton_end_ = nullptr;
   const char* copied_ = nullptr;
-  size_t marks_ = 0;
+  std::vector<Mark> marks_;
+  // No key that has numbers is repeated, and `attr` does not come before `args`.
+  bool plain_ = true;
   absl::string_view id_;
   std::optional<int64_t> id_number_;
   // They follow those of `args`, whichever comes first.
@@ -275,7 +367,7 @@ EventParser::~EventParser() = default;
 
 bool EventParser::Parse(absl::string_view text, uint64_t offset, bool lines) {
   const size_t rows_before = rows_.size();
-  if (scanner_->Scan(text, offset, lines)) return true;
+  if (scanner_->Read(text, offset, lines)) return true;
   rows_.resize(rows_before);
   return false;
 }

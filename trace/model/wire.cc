@@ -90,6 +90,8 @@ class WireReader {
   absl::StatusOr<Batch> Read() && {
     TACHO_RETURN_IF_ERROR(ReadTables());
     batch_.mutable_events().reserve(wire_.start_ns_size());
+    by_name_.resize(std::bit_ceil(std::min<size_t>(wire_.strings_size(), 4096)));
+    shapes_.reserve(by_name_.size());
     for (int row = 0; row < wire_.start_ns_size(); ++row) {
       if (const absl::Status status = ReadRow(row); !status.ok()) {
         return WithContext(status, absl::StrCat("row ", row));
@@ -158,9 +160,15 @@ class WireReader {
                           RowOr(wire_.launch(), row, kNoIndex),
                           RowOr(wire_.collective(), row, kNoIndex),
                           RowOr(wire_.untimed(), row, false) ? 1 : 0};
-    Described& described = shapes_[key];
-    if (described.shape == nullptr) {
-      TACHO_ASSIGN_OR_RETURN(described, ReadShape(key));
+    // Most names have one shape, which spares hashing the key.
+    auto& [last_key, described] = by_name_[wire_.name(row) & (by_name_.size() - 1)];
+    if (described.shape == nullptr || last_key != key) {
+      Described& known = shapes_[key];
+      if (known.shape == nullptr) {
+        TACHO_ASSIGN_OR_RETURN(known, ReadShape(key));
+      }
+      last_key = key;
+      described = known;
     }
     const int64_t start = wire_.start_ns(row);
     const int64_t duration = RowOr<int64_t>(wire_.duration_ns(), row, 0);
@@ -219,6 +227,7 @@ class WireReader {
   }
 
   absl::StatusOr<std::string> ReadExtra(int32_t index, Phase phase) {
+    if (index == kNoIndex && phase != Phase::kOther) return std::string();
     std::vector<JsonMember> members;
     if (index != kNoIndex) {
       auto parsed = ParseJsonObject(wire_.strings(index));
@@ -251,6 +260,7 @@ class WireReader {
   std::vector<Collective> collectives_;
   absl::flat_hash_map<int32_t, SplitText> args_;
   absl::flat_hash_map<ShapeKey, Described> shapes_;
+  std::vector<std::pair<ShapeKey, Described>> by_name_;
   size_t text_bytes_ = 0;
 };
 
