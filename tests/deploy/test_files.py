@@ -23,7 +23,10 @@ def check_config(*flags):
 def test_settings_are_valid_and_those_commented_out_exist(file):
     check_config("--config", file)
     flags = re.findall(r"--[\w-]+", subprocess.check_output([TACHOD, "--help"], text=True))
-    suggested = re.findall(r"^# (\w+) = ", file.read_text(), re.MULTILINE)
+    suggested, table = [], ""
+    for heading, key in re.findall(r"^# (?:\[(\w+)\]|(\w+) = )", file.read_text(), re.MULTILINE):
+        table = heading + "_" if heading else table
+        suggested += [table + key] if key else []
     assert suggested
     assert {"--" + key.replace("_", "-") for key in suggested} <= set(flags)
 

@@ -8,8 +8,7 @@ import re
 import pytest
 import training
 from api import profiler, profiler_pb2, publish, source_pb2
-from harness import DATA, load_trace, real_trace, tacho, tacho_json, wait_until
-from test_operations import scrape
+from harness import DATA, load_trace, real_trace, scrape, tacho, tacho_json, wait_until
 
 MS = 1_000_000
 
