@@ -8,7 +8,7 @@ import re
 import pytest
 import training
 from api import profiler, profiler_pb2, publish, source_pb2
-from harness import DATA, load_trace, real_trace, scrape, tacho, tacho_json, wait_until
+from harness import DATA, load_trace, real_trace, tacho, tacho_json, wait_until
 
 MS = 1_000_000
 
@@ -112,7 +112,7 @@ def test_the_daemon_counts_a_slow_step_once_and_keeps_it_past_retention(start_da
     daemon = start_daemon("--watch-steps", "50ms", "--metrics", "127.0.0.1:0")
 
     def counted(job):
-        return scrape(daemon)[f'tacho_job_slow_steps_total{{tacho_job="{job}"}}']
+        return daemon.metrics()[f'tacho_job_slow_steps_total{{tacho_job="{job}"}}']
 
     stalls = {(0, 100, "gap"): 200 * MS, (0, 700, "embedding"): 50 * MS}
     [work] = training.simulate(1, 800, stalls)
