@@ -67,6 +67,8 @@ def test_real_jobs_name_their_straggler_and_its_cause():
     [straggler] = tacho_json("summary", slow)["stragglers"]
     assert (straggler["rank"], straggler["cause"]) == (1, "load_batch")
     assert straggler["did_more"][0]["extra_ns"] == pytest.approx(6 * 80 * MS, rel=0.01)
+    changes = tacho_json("diff", DATA / "recordings" / "ddp-balanced", slow)["changes"]
+    assert {c["name"] for c in changes[:3]} == {"median step", "load_batch", "gloo:all_reduce"}
     verdict, headline = tacho("summary", slow).stdout.splitlines()[:2]
     assert verdict == "Verdict: pass" and headline.startswith("The other ranks wait for rank 1")
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "trace/analyze/step_markers.h"
 
 namespace tacho {
 namespace {
@@ -26,6 +27,12 @@ Figures FiguresOf(const google::protobuf::RepeatedPtrField<v1::NamedTime>& rows,
                            .count = static_cast<double>(row.time().count()) / divisor};
   }
   return figures;
+}
+
+Figures RangesOf(const v1::Summary& summary, double divisor) {
+  Figures ranges = FiguresOf(summary.top_ranges(), divisor);
+  std::erase_if(ranges, [](const auto& range) { return StepMarkerNamed(range.first); });
+  return ranges;
 }
 
 Figures TotalsOf(const v1::Summary& summary, bool per_step, double divisor) {
@@ -145,6 +152,8 @@ absl::StatusOr<v1::TraceDiff> DiffSummaries(const v1::Summary& before, const v1:
                  TotalsOf(after, per_step, is), 0);
   differ.Compare(v1::CHANGE_SUBJECT_KERNEL, FiguresOf(before.top_kernels(), was),
                  FiguresOf(after.top_kernels(), is), kLeastTellingShare);
+  differ.Compare(v1::CHANGE_SUBJECT_RANGE, RangesOf(before, was), RangesOf(after, is),
+                 std::nullopt);
   // Beside a device, an operator's time is mostly the host's noise, and the step shows what it
   // costs.
   differ.Compare(v1::CHANGE_SUBJECT_OPERATOR, FiguresOf(before.top_operators(), was),

@@ -44,6 +44,7 @@ void PrintChanges(const v1::TraceDiff& diff, size_t top) {
   };
   for (const auto& [subject, heading] : {std::pair(v1::CHANGE_SUBJECT_TOTAL, "Total"),
                                          std::pair(v1::CHANGE_SUBJECT_KERNEL, "Kernel"),
+                                         std::pair(v1::CHANGE_SUBJECT_RANGE, "Range"),
                                          std::pair(v1::CHANGE_SUBJECT_OPERATOR, "Operator"),
                                          std::pair(v1::CHANGE_SUBJECT_BENCHMARK, "Benchmark")}) {
     Table table({"Change", ">By", ">Before", ">After", ">Runs", heading});
@@ -86,7 +87,8 @@ Action DefineDiff(CLI::App& command) {
       .add_option(
           "--fail-above", flags->fail_above,
           "Exit 1 if a total, a large kernel or a benchmark row is slower by more than this")
-      ->transform([](std::string text) { return text.substr(0, text.find_last_not_of('%') + 1); })
+      ->transform(
+          [](const std::string& text) { return text.substr(0, text.find_last_not_of('%') + 1); })
       ->check(CLI::NonNegativeNumber.description(""))
       ->type_name("PERCENT");
   command.add_option("--top", flags->top, "How many changes of each sort to print")
