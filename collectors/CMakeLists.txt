@@ -2,8 +2,9 @@
 add_subdirectory(poller)
 add_subdirectory(sysfs)
 
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 tacho_library(tacho_device_pollers
-  SOURCES device_pollers.cc
+  SOURCES ${sources}
   PUBLIC tacho_poller
   PRIVATE tacho_sysfs)
 

@@ -6,37 +6,38 @@
 namespace tacho {
 namespace {
 
-#ifdef TACHO_HAVE_NVML
-constexpr bool kBuiltWithNvml = true;
-#else
-constexpr bool kBuiltWithNvml = false;
-#endif
-
 // Long enough that a healthy host's devices are known by the first request.
 constexpr Nanos kFirstPollPatience = std::chrono::milliseconds(500);
 
 }  // namespace
 
 DevicePollers::DevicePollers(Sink& sink, const DevicePollerOptions& options) {
-  if constexpr (kBuiltWithNvml) {
-    if (!options.nvml_library.empty()) {
-      nvml_ = std::make_unique<Poller>(sink, "nvml", MakeNvmlProbe(options.nvml_library),
-                                       options.polling);
-    }
-  }
-  if (!options.sysfs_root.empty()) {
-    sysfs_ = std::make_unique<Poller>(sink, "sysfs", MakeSysfsProbe(options.sysfs_root),
-                                      options.polling);
-  }
-  for (const Poller* poller : {nvml_.get(), sysfs_.get()}) {
-    if (poller != nullptr) poller->AwaitFirstPoll(kFirstPollPatience);
+  // With no probe, the poller is listed as off.
+  const auto start = [&](const char* name, std::unique_ptr<Probe> probe,
+                         const char* why_off = "turned off") {
+    Entry& entry = pollers_.emplace_back(Entry{.name = name, .why_off = why_off});
+    if (probe)
+      entry.poller = std::make_unique<Poller>(sink, name, std::move(probe), options.polling);
+  };
+#ifdef TACHO_HAVE_NVML
+  start("nvml", options.nvml_library.empty() ? nullptr : MakeNvmlProbe(options.nvml_library));
+#else
+  start("nvml", nullptr, "this build was made without nvml.h");
+#endif
+  start("sysfs", options.sysfs_root.empty() ? nullptr : MakeSysfsProbe(options.sysfs_root));
+  for (const Entry& entry : pollers_) {
+    if (entry.poller) entry.poller->AwaitFirstPoll(kFirstPollPatience);
   }
 }
 
 std::vector<PollerStatus> DevicePollers::statuses() const {
-  const char* const no_nvml = kBuiltWithNvml ? "turned off" : "this build was made without nvml.h";
-  return {nvml_ ? nvml_->status() : PollerStatus{.name = "nvml", .detail = no_nvml},
-          sysfs_ ? sysfs_->status() : PollerStatus{.name = "sysfs", .detail = "turned off"}};
+  std::vector<PollerStatus> all;
+  all.reserve(pollers_.size());
+  for (const Entry& entry : pollers_) {
+    all.push_back(entry.poller ? entry.poller->status()
+                               : PollerStatus{.name = entry.name, .detail = entry.why_off});
+  }
+  return all;
 }
 
 }  // namespace tacho

@@ -23,13 +23,18 @@ class DevicePollers {
  public:
   DevicePollers(Sink& sink, const DevicePollerOptions& options);
 
-  // Of NVML, then of sysfs.
+  // Always the same pollers, in the same order.
   [[nodiscard]] std::vector<PollerStatus> statuses() const;
 
  private:
-  // Null if turned off.
-  std::unique_ptr<Poller> nvml_;
-  std::unique_ptr<Poller> sysfs_;
+  struct Entry {
+    std::string name;
+    // Null if it is turned off, and then why.
+    std::unique_ptr<Poller> poller;
+    std::string why_off;
+  };
+
+  std::vector<Entry> pollers_;
 };
 
 }  // namespace tacho

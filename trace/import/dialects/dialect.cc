@@ -15,23 +15,13 @@ namespace {
 struct Dialect {
   absl::string_view name;
   bool (*read)(const EventView&, Meaning&);
-  // A top-level member that is a sign of it, and text that its value must hold.
   absl::string_view header_key;
   absl::string_view header_text;
 };
 
-// From the general to the particular.
-constexpr auto kDialects = std::to_array<Dialect>({
-    {"chrome", ReadGeneric},
-    {"xla", ReadXla},
-    {"flex", ReadFlex},
-    {"kineto", ReadKineto, "schemaVersion"},
-    {"kineto-cuda", ReadCuda},
-    {"kineto-rocm", ReadRocm, "hip_runtime_version"},
-    {"kineto-xpu", ReadXpu, "xpupti_version"},
-    {"kineto-mtia", ReadMtia},
-    {"kineto-spyre", ReadSpyre, "deviceProperties", R"("type":"AIU")"},
-});
+#define TACHO_DIALECT_ENTRY(...) Dialect{__VA_ARGS__},
+constexpr std::array kDialects = {TACHO_DIALECTS(TACHO_DIALECT_ENTRY)};
+#undef TACHO_DIALECT_ENTRY
 
 bool IsSlot(absl::string_view json) { return !json.empty() && json[0] == kArgSlot; }
 

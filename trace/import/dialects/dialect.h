@@ -95,17 +95,23 @@ bool IsFileDialect(absl::string_view name);
 // An event that tacho recorded itself, and exported with its kind.
 void ReadNative(const EventView& event, Kind kind, Meaning& meaning);
 
-// Each dialect adds to what those before it in the table made of the event, and returns whether
-// the event is a sign of it.
-bool ReadGeneric(const EventView& event, Meaning& meaning);
-bool ReadXla(const EventView& event, Meaning& meaning);
-bool ReadFlex(const EventView& event, Meaning& meaning);
-bool ReadKineto(const EventView& event, Meaning& meaning);
-bool ReadCuda(const EventView& event, Meaning& meaning);
-bool ReadRocm(const EventView& event, Meaning& meaning);
-bool ReadXpu(const EventView& event, Meaning& meaning);
-bool ReadMtia(const EventView& event, Meaning& meaning);
-bool ReadSpyre(const EventView& event, Meaning& meaning);
+// Every dialect, from the general to the particular. Each adds to what those before it made of the
+// event, and returns whether the event is a sign of it. A third and fourth argument are a top-level
+// member that is a sign too, and text that its value must hold.
+#define TACHO_DIALECTS(DIALECT)                           \
+  DIALECT("chrome", ReadGeneric)                          \
+  DIALECT("xla", ReadXla)                                 \
+  DIALECT("flex", ReadFlex)                               \
+  DIALECT("kineto", ReadKineto, "schemaVersion")          \
+  DIALECT("kineto-cuda", ReadCuda)                        \
+  DIALECT("kineto-rocm", ReadRocm, "hip_runtime_version") \
+  DIALECT("kineto-xpu", ReadXpu, "xpupti_version")        \
+  DIALECT("kineto-mtia", ReadMtia)                        \
+  DIALECT("kineto-spyre", ReadSpyre, "deviceProperties", R"("type":"AIU")")
+
+#define TACHO_DECLARE_DIALECT(name, read, ...) bool read(const EventView& event, Meaning& meaning);
+TACHO_DIALECTS(TACHO_DECLARE_DIALECT)
+#undef TACHO_DECLARE_DIALECT
 
 // Shared by the dialects.
 
