@@ -120,8 +120,9 @@ class ClusterService final : public v1::Profiler::Service {
   grpc::Status Answer(Response& response, Make make) {
     const absl::MutexLock lock(&mutex_);
     absl::StatusOr<Response> made = make();
-    if (made.ok()) response = *std::move(made);
-    return ToGrpc(made.status());
+    if (!made.ok()) return ToGrpc(made.status());
+    response = *std::move(made);
+    return grpc::Status::OK;
   }
 
   template <typename Response, typename Make>

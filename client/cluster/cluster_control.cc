@@ -30,9 +30,10 @@ absl::StatusOr<std::vector<Response>> AskConcerned(Hosts& hosts, Ask ask) {
   std::vector<Response> given;
   absl::Status refusal;
   for (absl::StatusOr<Response>& answer : answers) {
-    if (answer.ok()) given.push_back(*std::move(answer));
-    if (absl::IsFailedPrecondition(answer.status()) ||
-        (absl::IsNotFound(answer.status()) && refusal.ok())) {
+    if (answer.ok()) {
+      given.push_back(*std::move(answer));
+    } else if (absl::IsFailedPrecondition(answer.status()) ||
+               (absl::IsNotFound(answer.status()) && refusal.ok())) {
       refusal = answer.status();
     }
   }

@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kMinSecretBytes = 16;
 constexpr size_t kMaxSecretBytes = 64;
+constexpr size_t kRequestBlockBytes = 64 << 10;
 
 // Waits for the disk and acknowledges on a thread of its own, so that the next batches are read
 // meanwhile and share the next sync.
@@ -135,7 +136,12 @@ absl::Status AppendBatch(const v1::EventBatch& wire, SourceWriter& writer) {
 absl::StatusOr<bool> ReadPublishedBatches(SourceWriter& writer, const Gate::Caller& caller,
                                           grpc::ServerContext& context, PublishCall& stream) {
   Acknowledger acknowledger(writer, context, stream);
-  for (v1::PublishRequest request; stream.Read(&request);) {
+  // A batch is hundreds of small tables and strings, which one block spares a malloc each.
+  std::vector<char> block(kRequestBlockBytes);
+  for (;;) {
+    google::protobuf::Arena arena(block.data(), block.size());
+    auto& request = *google::protobuf::Arena::CreateMessage<v1::PublishRequest>(&arena);
+    if (!stream.Read(&request)) return false;
     TACHO_RETURN_IF_ERROR(caller.Check(writer.job()));
     if (request.has_close()) return true;
     if (!request.has_batch()) return absl::InvalidArgumentError("expected `batch` or `close`");
@@ -144,7 +150,6 @@ absl::StatusOr<bool> ReadPublishedBatches(SourceWriter& writer, const Gate::Call
     acknowledger.Request();
     caller.Throttle(request);
   }
-  return false;
 }
 
 }  // namespace

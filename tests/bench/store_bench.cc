@@ -55,10 +55,17 @@ void PublishLaps(Publisher& publisher, const std::vector<v1::EventBatch>& lap, s
 void PublishRate(benchmark::State& state) {
   const size_t publishers = state.range(0);
   const size_t batch_events = state.range(1);
-  const size_t batches = (size_t{16} << 20) / publishers / batch_events;
+  const size_t batches = (size_t{8} << 20) / publishers / batch_events;
   std::vector<v1::EventBatch> lap(16);
   KernelFeed feed(batch_events, lap.size());
-  for (v1::EventBatch& batch : lap) ToWire(feed.Next().events(), kMaxMessageBytes, batch);
+  for (v1::EventBatch& batch : lap) {
+    ToWire(feed.Next().events(), kMaxMessageBytes, batch);
+    // A collector leaves out the columns that it has no use for.
+    batch.clear_phase();
+    batch.clear_untimed();
+    batch.clear_args();
+    batch.clear_extra();
+  }
   for ([[maybe_unused]] const auto round : state) {
     const test::TempDir dir;
     const std::string address = absl::StrCat("unix:", dir.path().string(), "/api.sock");

@@ -37,7 +37,10 @@ class TotalsReader final : public RankTotals::Reader {
       if (!event.is_slice()) continue;
       ++slices_;
       if (event.kind() == Kind::kKernel) {
-        auto& [count, ns] = kernels_[event.track->device];
+        if (last_ == kernels_.end() || last_->first != event.track->device) {
+          last_ = kernels_.try_emplace(event.track->device).first;
+        }
+        auto& [count, ns] = last_->second;
         ++count;
         if (!outlier) ns = SaturatingAdd(ns, event.duration.count());
       }
@@ -77,6 +80,7 @@ class TotalsReader final : public RankTotals::Reader {
   std::optional<Interval> span_;
   // Count and time by local id; a kernel on a host track has none.
   std::map<std::optional<int64_t>, std::pair<uint64_t, int64_t>> kernels_;
+  decltype(kernels_)::iterator last_ = kernels_.end();
   std::optional<Interval> work_span_;
   BusyTime work_;
   BusyTime compute_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "trace/model/median.h"
 
@@ -13,6 +14,7 @@ using AllSeries = std::vector<const Series*>;
 
 // Below this many runs, even spacing may be chance, so more is asked of them.
 constexpr size_t kFewRuns = 8;
+constexpr size_t kSpacingSample = 1024;
 constexpr size_t kMaxRunsInPattern = 64;
 // The most layers that are taken to lie within one step.
 constexpr int64_t kMaxPeriodRatio = 200;
@@ -27,7 +29,7 @@ struct Beat {
   bool has_collective = false;
 };
 
-std::vector<int64_t> SpacingOf(const std::vector<TraceTime>& marks) {
+std::vector<int64_t> SpacingOf(std::span<const TraceTime> marks) {
   std::vector<int64_t> spacing;
   for (size_t i = 1; i < marks.size(); ++i) spacing.push_back((marks[i] - marks[i - 1]).count());
   return spacing;
@@ -40,7 +42,10 @@ size_t CountNear(const std::vector<int64_t>& spacing, int64_t period, int64_t le
 
 std::optional<int64_t> SteadyPeriod(const std::vector<TraceTime>& marks) {
   if (marks.size() < 3) return std::nullopt;
-  const std::vector<int64_t> spacing = SpacingOf(marks);
+  // The middle of a long run tells its pace as well as all of it does.
+  const size_t skipped = marks.size() - std::min(marks.size(), kSpacingSample);
+  const std::vector<int64_t> spacing =
+      SpacingOf(std::span(marks).subspan(skipped / 2, marks.size() - skipped));
   const int64_t period = MedianOf(spacing);
   const size_t near = CountNear(spacing, period, period / (marks.size() < kFewRuns ? 10 : 4));
   return period > 0 && 3 * near >= 2 * spacing.size() ? std::optional(period) : std::nullopt;

@@ -9,10 +9,12 @@
 #include "trace/merge/derived_events.h"
 #include "trace/model/args.h"
 #include "trace/model/json_text.h"
+#include "trace/model/status.h"
 
 namespace tacho {
 namespace {
 
+constexpr size_t kExportPieceBytes = 256 << 10;
 constexpr size_t kMaxHeldFlowBytes = 1 << 20;
 
 // By Phase. An event of any other phase has its "ph" in `extra`.
@@ -97,7 +99,7 @@ ChromeEventWriter::ThreadState& ChromeEventWriter::StateOf(const Track& track) {
   return state->second;
 }
 
-void ChromeEventWriter::Write(Events events) {
+absl::Status ChromeEventWriter::Write(Events events, absl::FunctionRef<absl::Status()> drain) {
   absl::flat_hash_map<std::pair<const Shape*, const Track*>, Form> forms;
   for (const Event& event : events) {
     const auto [form, is_new] = forms.try_emplace({event.shape, is_live_ ? event.track : nullptr});
@@ -109,7 +111,9 @@ void ChromeEventWriter::Write(Events events) {
     }
     held_at_ = event.start;
     WriteEvent(event, form->second, IsFlow(event.shape->phase) ? held_flows_ : out_);
+    if (out_.size() >= kExportPieceBytes) TACHO_RETURN_IF_ERROR(drain());
   }
+  return absl::OkStatus();
 }
 
 void ChromeEventWriter::WriteEvent(const Event& event, const Form& form, std::string& out) {

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "trace/export/lanes.h"
 #include "trace/export/track_layout.h"
 
@@ -16,8 +18,9 @@ class ChromeEventWriter {
   // Borrows the layout and `out`, which the caller may empty between calls.
   ChromeEventWriter(const SourceLayout& layout, TraceTime base, std::string& out);
 
-  // Timeless events in any order, then the others as they are read.
-  void Write(Events events);
+  // Timeless events in any order, then the others as they are read. `drain` is called whenever
+  // `out` has grown large.
+  absl::Status Write(Events events, absl::FunctionRef<absl::Status()> drain);
 
   // Writes what was held back, and the layout's labels.
   void Finish();

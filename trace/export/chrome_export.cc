@@ -12,8 +12,6 @@
 namespace tacho {
 namespace {
 
-constexpr size_t kExportPieceBytes = 256 << 10;
-
 // Other tools read a rank's own header, so a trace of one file keeps it at the top level. In any
 // export it is also in the manifest.
 std::vector<JsonMember> HeaderMembers(const Timeline& timeline, TraceTime base) {
@@ -59,12 +57,7 @@ absl::Status WriteEvents(const Timeline& timeline, const TrackLayout& layout, By
   for (const SourceLayout& source : layout.sources) {
     ChromeEventWriter writer(source, layout.base, text);
     const auto write = [&](Events events) {
-      // A few at a time, since each may be long.
-      constexpr size_t kStride = 1024;
-      for (size_t at = 0; at < events.size(); at += kStride) {
-        writer.Write(events.subspan(at, std::min(kStride, events.size() - at)));
-        if (text.size() >= kExportPieceBytes) TACHO_RETURN_IF_ERROR(flush());
-      }
+      TACHO_RETURN_IF_ERROR(writer.Write(events, flush));
       written += events.size();
       if (written > 0) progress(static_cast<double>(written) / static_cast<double>(layout.events));
       return absl::OkStatus();

@@ -112,7 +112,8 @@ class EventParser::Scanner {
         ++credit;
       } else {
         const absl::string_view event = rest[0] == '{' ? LeadingObject(rest) : "";
-        if (event.empty() || (credit -= 2) < 0) return Scan(rest, at, lines);
+        credit -= 2;
+        if (event.empty() || credit < 0) return Scan(rest, at, lines);
         if (!Scan(event, at, /*lines=*/false)) return false;
         if (IsLearnable(rows_.back())) tree_.Learn(skeleton(), marks_, rows_.back().form);
         rest.remove_prefix(event.size());

@@ -20,8 +20,8 @@ template <unsigned kBase>
   for (value = 0;; ++at) {
     unsigned digit = *at - '0';
     if (digit >= 10) {
-      if (kBase == 10 || (digit = *at - 'a') >= 6) break;
-      digit += 10;
+      if (kBase == 10 || *at < 'a' || *at > 'f') break;
+      digit = *at - 'a' + 10;
     }
     value = value * kBase + digit;
   }

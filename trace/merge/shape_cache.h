@@ -1,5 +1,9 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
+#include <vector>
+
 #include "absl/container/flat_hash_map.h"
 #include "trace/model/event.h"
 
@@ -10,18 +14,33 @@ namespace tacho {
 template <typename T>
 class ShapeCache {
  public:
-  void Clear() { known_.erase(known_.begin(), known_.end()); }
+  void Clear() {
+    places_.erase(places_.begin(), places_.end());
+    entries_.clear();
+  }
 
   // The result is valid until the next call.
   template <typename Make>
   T& Get(const Shape& shape, Make make) {
-    const auto found = known_.find(&shape);
-    return found != known_.end() ? found->second
-                                 : known_.emplace(&shape, make(shape)).first->second;
+    uint32_t& place = guesses_[shape.index % guesses_.size()];
+    if (place >= entries_.size() || entries_[place].shape != &shape) {
+      const auto [found, is_new] = places_.try_emplace(&shape, entries_.size());
+      place = found->second;
+      if (is_new) entries_.push_back({&shape, make(shape)});
+    }
+    return entries_[place].value;
   }
 
  private:
-  absl::flat_hash_map<const Shape*, T> known_;
+  struct Entry {
+    const Shape* shape;
+    T value;
+  };
+
+  std::vector<Entry> entries_;
+  absl::flat_hash_map<const Shape*, uint32_t> places_;
+  // A span's shapes mostly come from one batch, where their indexes are distinct.
+  std::array<uint32_t, 512> guesses_ = {};
 };
 
 }  // namespace tacho

@@ -143,6 +143,7 @@ TEST_P(TwoReceiversTest, EachGetsEveryEventOnceWhicheverBeginsFirstOrLags) {
   EXPECT_EQ(ShipAll(), Numbers(0, produced_));
   ShipByPosition(produced_ * 100, true);
   std::vector<uint64_t> ids;
+  ids.reserve(by_position_.size());
   for (const auto& [position, id] : by_position_) ids.push_back(id);
   std::ranges::sort(ids);
   EXPECT_EQ(ids, Numbers(0, produced_));
