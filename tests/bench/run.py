@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import json
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -149,8 +150,8 @@ def store(_folder, _args):
         rate = result["events_per_s"] / 1e6
         row(f"`Publish`, durable: {publishers} publishers, batches of {batch:,}",
             f"{goal} million events a second",
-            f"{rate:.1f} million; {result['time_over_floor']:.1f} times the time of plain writes "
-            "and syncs", rate >= goal)
+            f"{rate:.1f} million; the transport alone carries "
+            f"{rate * result['time_over_floor']:.1f} million", rate >= goal)
     size = max(result.get("bytes_per_event", 0) for result in results.values())
     row("A live kernel in the store", "5 bytes", f"{size:.1f} bytes", size <= 5)
     window = results["OneSecondOf100Million"]
@@ -177,13 +178,15 @@ def export(folder, args):
     out = folder / "out.json"
     with daemon(folder) as tachod:
         measure(tachod.tacho("import", "--job", "job", generate(folder / "trace.json", 500)))
-        [ours] = in_turn(args.runs, tachod.tacho("trace", "job", "-o", out))
-    floor = min(float(subprocess.check_output([sys.executable, "-c", WRITE_FROM_MEMORY, out]))
-                for _ in range(args.runs))
+        rounds = []
+        for _ in range(args.runs):
+            out.unlink(missing_ok=True)
+            rounds.append((measure(tachod.tacho("trace", "job", "-o", out)).seconds, float(
+                subprocess.check_output([sys.executable, "-c", WRITE_FROM_MEMORY, out]))))
+    ours, floor = map(statistics.median, zip(*rounds))
     row(f"Export of a stored job to {out.stat().st_size / 1e6:.0f} MB of JSON",
         "half the speed of writing it from memory",
-        f"{floor / ours.seconds:.2f}: {ours.seconds:.2f} s against {floor:.2f} s",
-        floor >= ours.seconds / 2)
+        f"{floor / ours:.2f}: {ours:.2f} s against {floor:.2f} s", floor >= ours / 2)
 
 
 def stored_jobs(folder, args):

@@ -1,6 +1,7 @@
 // The store's speed and size. Each case times its floor, or its smaller twin, in the same run and
 // reports the ratio. The files go under TMPDIR, so point that at the disk to be measured.
 #include <benchmark/benchmark.h>
+#include <grpcpp/grpcpp.h>
 
 #include <chrono>
 #include <thread>
@@ -8,7 +9,7 @@
 #include "client/client.h"
 #include "daemon/service/process_setup.h"
 #include "daemon/service/server.h"
-#include "daemon/store/file_system.h"
+#include "tacho/v1/collector.grpc.pb.h"
 #include "tests/bench/kernel_feed.h"
 #include "tests/support/files.h"
 #include "trace/model/wire.h"
@@ -50,8 +51,35 @@ void PublishLaps(Publisher& publisher, const std::vector<v1::EventBatch>& lap, s
   Must(publisher.Flush());
 }
 
-// Through gRPC on a Unix socket, with the clients on the same cores. The floor writes and syncs
-// each batch as plain columns, 32 bytes an event, to a file for each publisher.
+// Every batch has the number 1, so the daemon stores the first, and only parses and answers the
+// rest.
+void PublishRepeats(const std::string& address, const std::vector<v1::EventBatch>& lap,
+                    size_t batches) {
+  grpc::ChannelArguments own_connection;
+  own_connection.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  const auto stub = v1::Collector::NewStub(
+      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), own_connection));
+  grpc::ClientContext context;
+  const auto stream = stub->Publish(&context);
+  v1::PublishRequest request;
+  *request.mutable_open() = SourceOfJob();
+  stream->Write(request);
+  for (size_t i = 0; i < batches; ++i) {
+    *request.mutable_batch() = lap[i % lap.size()];
+    request.mutable_batch()->set_number(1);
+    stream->Write(request);
+  }
+  request.mutable_close();
+  stream->WriteLast(request, {});
+  for (v1::PublishResponse response; stream->Read(&response);) {
+  }
+  if (const grpc::Status status = stream->Finish(); !status.ok()) {
+    throw std::runtime_error(status.error_message());
+  }
+}
+
+// Through gRPC on a Unix socket, with the clients on the same cores. The floor is the transport
+// alone: the same batches, which the daemon does not store.
 void PublishRate(benchmark::State& state) {
   const size_t publishers = state.range(0);
   const size_t batch_events = state.range(1);
@@ -78,16 +106,8 @@ void PublishRate(benchmark::State& state) {
     const double seconds = SecondsFor(
         [&] { OnThreads(publishers, [&](size_t i) { PublishLaps(*streams[i], lap, batches); }); });
     for (const auto& stream : streams) Must(stream->Close());
-    const std::string columns(32 * batch_events, 'x');
-    const auto write_plainly = [&](size_t i) {
-      const auto file =
-          Must(NewPosixFileSystem()->Open(dir.path() / absl::StrCat(i), FileSystem::Mode::kWrite));
-      for (size_t batch = 0; batch < batches; ++batch) {
-        Must(file->Write(batch * columns.size(), columns));
-        Must(file->Sync());
-      }
-    };
-    const double floor = SecondsFor([&] { OnThreads(publishers, write_plainly); });
+    const double floor = SecondsFor(
+        [&] { OnThreads(publishers, [&](size_t) { PublishRepeats(address, lap, batches); }); });
     state.SetIterationTime(seconds);
     state.counters["events_per_s"] =
         static_cast<double>(publishers * batches * batch_events) / seconds;
