@@ -18,7 +18,7 @@ from api import (CLOSE, EPOCH, collector, event_pb2, inventory, kernels, kind_pb
                  profiler_pb2, publish, read_starts, source_pb2)
 from harness import BUILD, DATA, ROOT, findings, load_trace, real_trace, wait_until
 from test_access import certificate
-from test_forward import Producer, open_stream, sources
+from test_forward import Producer, open_stream, sources, stop_all
 
 pytestmark = pytest.mark.skipif(not clickhouse.SERVER, reason="clickhouse-server is not installed")
 
@@ -348,11 +348,7 @@ def test_kill_9_of_shards_and_daemons_loses_and_repeats_nothing(
             victim.kill()
         for victim in victims:
             victim.start()
-    for producer in producers:
-        producer.stopping = True
-    for producer in producers:
-        producer.join(60)
-        assert not producer.is_alive()
+    stop_all(producers)
     for edge in edges:
         await_status(edge)
     for producer in producers:

@@ -211,6 +211,14 @@ class Producer(threading.Thread):
                 time.sleep(0.02)
 
 
+def stop_all(producers):
+    for producer in producers:
+        producer.stopping = True
+    for producer in producers:
+        producer.join(60)
+        assert not producer.is_alive()
+
+
 def test_kill_9_of_either_end_loses_and_repeats_nothing(start_daemon, central):
     edge = start_daemon("--forward", central.address)
     producers = [Producer(edge, f"job-{i}") for i in range(3)]
@@ -225,11 +233,7 @@ def test_kill_9_of_either_end_loses_and_repeats_nothing(start_daemon, central):
             victim.kill()
         for victim in victims:
             victim.start()
-    for producer in producers:
-        producer.stopping = True
-    for producer in producers:
-        producer.join(60)
-        assert not producer.is_alive()
+    stop_all(producers)
     await_status(edge)
     for producer in producers:
         assert sources(central, producer.job) == sources(edge, producer.job)
