@@ -1,6 +1,6 @@
 # Loading gRPC, Protocol Buffers and abseil's fifty libraries is most of a short command's time, so
-# `tacho` takes them from their archives where it can. The Debian package does not, so that it gets
-# the distribution's fixes.
+# `tacho` takes them, and a few more, from their archives where it can. OpenSSL stays shared, and in
+# the Debian package all do, so that they get the distribution's fixes.
 option(TACHO_STATIC_RPC "Link gRPC, Protocol Buffers and abseil into the tacho command" ON)
 
 # The archives come first. mold takes each symbol from the first library that defines it, wherever
@@ -10,7 +10,9 @@ function(tacho_link_rpc_statically target)
     return()
   endif()
   cmake_path(GET Protobuf_LIBRARY PARENT_PATH folder)
-  file(GLOB archives ${folder}/libabsl_*.a)
+  set(optional absl_* cares sqlite3 xxhash z zstd)
+  list(TRANSFORM optional REPLACE "^.+$" "${folder}/lib\\0.a")
+  file(GLOB archives ${optional})
   foreach(name absl_base address_sorting gpr grpc grpc++ grpc++_reflection protobuf re2 upb)
     if(NOT EXISTS ${folder}/lib${name}.a)
       return()

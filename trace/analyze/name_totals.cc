@@ -5,7 +5,7 @@
 #include "trace/analyze/activity.h"
 #include "trace/analyze/percent.h"
 #include "trace/analyze/recent_launches.h"
-#include "trace/merge/shape_cache.h"
+#include "trace/merge/span_cache.h"
 #include "trace/model/text.h"
 
 namespace tacho {

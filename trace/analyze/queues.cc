@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "trace/analyze/recent_launches.h"
+#include "trace/merge/span_cache.h"
 #include "trace/model/text.h"
 
 namespace tacho {
@@ -76,7 +77,7 @@ class QueuesReader final : public Queues::Reader {
       : source_(source), has_calls_(source.kinds().HasAny(kStartingCalls)) {}
 
   void Add(Events events) override {
-    last_track_ = nullptr;
+    stream_of_track_.Clear();
     for (const Event& event : events) {
       if (!event.is_slice()) continue;
       if (kStartingCalls.Has(event.kind())) {
@@ -116,14 +117,13 @@ class QueuesReader final : public Queues::Reader {
 
   // Null past the limit.
   Stream* StreamOf(const Track& track) {
-    if (std::exchange(last_track_, &track) == &track) return last_stream_;
     const std::pair key(track.device.value_or(-1),
                         track.stream ? static_cast<uint64_t>(*track.stream) : track.thread_key);
     const bool has_room = streams_.size() < kMaxStreams || streams_.contains(key);
-    return last_stream_ = has_room ? &streams_[key] : nullptr;
+    return has_room ? &streams_[key] : nullptr;
   }
 
-  void AddWork(const Event& work) {
+  [[gnu::always_inline]] void AddWork(const Event& work) {
     Call* call = has_calls_ ? calls_.Find(work.id) : nullptr;
     const Launch* launch = work.shape->launch;
     if (work.kind() == Kind::kGraph) {
@@ -132,7 +132,8 @@ class QueuesReader final : public Queues::Reader {
                (launch != nullptr && launch->graph && work.id != 0)) {
       replays_.AddNode(work);
     }
-    Stream* stream = StreamOf(*work.track);
+    Stream* stream =
+        stream_of_track_.Get(*work.track, [&](const Track& track) { return StreamOf(track); });
     if (stream == nullptr) return;
     if (stream->busy_until && work.start > *stream->busy_until) {
       const Nanos gap = work.start - *stream->busy_until;
@@ -162,8 +163,7 @@ class QueuesReader final : public Queues::Reader {
   const bool has_calls_;
   RecentLaunches<Call> calls_;
   absl::node_hash_map<std::pair<int64_t, uint64_t>, Stream> streams_;
-  const Track* last_track_ = nullptr;
-  Stream* last_stream_ = nullptr;
+  TrackCache<Stream*> stream_of_track_;
   int64_t host_wait_ns_ = 0;
   int64_t kernel_wait_ns_ = 0;
   int64_t other_ns_ = 0;

@@ -26,14 +26,39 @@ void AddKernels(const v1::TotalsPart::Kernels& kernels, Totals& totals) {
   totals.set_kernel_time_ns(SaturatingAdd(totals.kernel_time_ns(), kernels.time_ns()));
 }
 
+// When a source's devices were at work.
+struct WorkTime {
+  void Add(const Event& work) {
+    if (all.until() == TraceTime::min()) first_start = work.start;
+    all.Add(work.interval());
+    if (work.shape->collective != nullptr) {
+      communication.Add(work.interval());
+    } else if (IsComputation(work)) {
+      compute.Add(work.interval());
+    } else {
+      return;
+    }
+    compute_or_communication.Add(work.interval());
+  }
+
+  TraceTime first_start;
+  BusyTime all;
+  BusyTime compute;
+  BusyTime communication;
+  BusyTime compute_or_communication;
+};
+
 class TotalsReader final : public RankTotals::Reader {
  public:
   explicit TotalsReader(const TimelineSource& source) : source_(source) {}
 
-  void Add(Events events) override {
+  [[gnu::flatten]] void Add(Events events) override {
+    // Copies, which can stay in registers.
+    Interval span = span_;
+    WorkTime work = work_;
     for (const Event& event : events) {
       const bool outlier = source_.IsOutlier(event);
-      if (!outlier) Extend(span_, event.interval());
+      if (!outlier) span = span.Hull(event.interval());
       if (!event.is_slice()) continue;
       ++slices_;
       if (event.kind() == Kind::kKernel) {
@@ -44,48 +69,41 @@ class TotalsReader final : public RankTotals::Reader {
         ++count;
         if (!outlier) ns = SaturatingAdd(ns, event.duration.count());
       }
-      if (kDeviceWork.Has(event.kind()) && !outlier) AddWork(event);
+      if (kDeviceWork.Has(event.kind()) && !outlier) work.Add(event);
     }
+    span_ = span;
+    work_ = work;
   }
 
   absl::Status Finish(v1::TotalsPart& part) override {
     part.set_slices(slices_);
-    if (span_) *part.mutable_span() = SpanMessage(*span_);
+    if (span_.start <= span_.end) *part.mutable_span() = SpanMessage(span_);
     for (const auto& [device, total] : kernels_) {
       v1::TotalsPart::Kernels& kernels = *part.add_kernels();
       if (device) kernels.set_device(*device);
       kernels.set_count(total.first);
       kernels.set_time_ns(total.second);
     }
-    if (work_span_) *part.mutable_work_span() = SpanMessage(*work_span_);
-    part.set_work_ns(work_.total().count());
-    part.set_compute_ns(compute_.total().count());
-    part.set_communication_ns(communication_.total().count());
-    part.set_compute_or_communication_ns(compute_or_communication_.total().count());
+    if (work_.all.until() != TraceTime::min()) {
+      *part.mutable_work_span() =
+          SpanMessage({.start = work_.first_start, .end = work_.all.until()});
+    }
+    part.set_work_ns(work_.all.total().count());
+    part.set_compute_ns(work_.compute.total().count());
+    part.set_communication_ns(work_.communication.total().count());
+    part.set_compute_or_communication_ns(work_.compute_or_communication.total().count());
     return absl::OkStatus();
   }
 
  private:
-  void AddWork(const Event& event) {
-    Extend(work_span_, event.interval());
-    work_.Add(event.interval());
-    const bool communicates = event.shape->collective != nullptr;
-    if (!communicates && !IsComputation(event)) return;
-    (communicates ? communication_ : compute_).Add(event.interval());
-    compute_or_communication_.Add(event.interval());
-  }
-
   const TimelineSource& source_;
   uint64_t slices_ = 0;
-  std::optional<Interval> span_;
+  // Backwards until there is an event.
+  Interval span_ = {.start = TraceTime::max(), .end = TraceTime::min()};
   // Count and time by local id; a kernel on a host track has none.
   std::map<std::optional<int64_t>, std::pair<uint64_t, int64_t>> kernels_;
   decltype(kernels_)::iterator last_ = kernels_.end();
-  std::optional<Interval> work_span_;
-  BusyTime work_;
-  BusyTime compute_;
-  BusyTime communication_;
-  BusyTime compute_or_communication_;
+  WorkTime work_;
 };
 
 }  // namespace

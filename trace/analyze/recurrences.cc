@@ -18,7 +18,7 @@ constexpr size_t kMaxSeries = 1 << 15;
 Recurrences::Recurrences(const TimelineSource& source)
     : source_(source), on_device_(source.kinds().HasAny(kRecurringWork)) {}
 
-void Recurrences::Add(Events events) {
+[[gnu::flatten]] void Recurrences::Add(Events events) {
   shapes_.Clear();
   for (const Event& event : events) {
     const bool counts = on_device_ ? kDeviceWork.Has(event.kind()) && event.is_slice()
@@ -44,6 +44,9 @@ void Recurrences::AddRun(const Event& event, Series& series) {
   if (series.marks.size() == series.count && series.count <= kMaxSteps) {
     series.marks.push_back(on_device_ && events_ > 0 ? std::min(event.start, end_) : event.start);
     ++marks_;
+    // Hundreds of lists grow in turn, which is more than the processor follows by itself.
+    __builtin_prefetch(
+        series.marks.data() + std::min(series.marks.size() + 8, series.marks.capacity()), 1);
     // Nothing shows the gap before the first event of all, so it is taken to be like the next.
     if (series.count == 1 && series.events_before_first == 0) {
       series.marks[0] -= event.start - series.marks[1];
@@ -55,7 +58,7 @@ void Recurrences::AddRun(const Event& event, Series& series) {
   end_ = std::max(end_, event.end());
 }
 
-void Recurrences::Shed() {
+[[gnu::noinline]] void Recurrences::Shed() {
   for (uint64_t rare = 1; series_.size() > kMaxSeries / 2; rare *= 2) {
     absl::erase_if(series_, [&](const auto& entry) { return entry.second.count <= rare; });
   }

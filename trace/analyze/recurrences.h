@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
-#include "trace/merge/shape_cache.h"
+#include "trace/merge/span_cache.h"
 #include "trace/merge/timeline_source.h"
 
 namespace tacho {

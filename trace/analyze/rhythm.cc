@@ -14,7 +14,7 @@ using AllSeries = std::vector<const Series*>;
 
 // Below this many runs, even spacing may be chance, so more is asked of them.
 constexpr size_t kFewRuns = 8;
-constexpr size_t kSpacingSample = 1024;
+constexpr size_t kSpacingSample = 256;
 constexpr size_t kMaxRunsInPattern = 64;
 // The most layers that are taken to lie within one step.
 constexpr int64_t kMaxPeriodRatio = 200;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/merge/shape_cache.h"
+#include "trace/merge/span_cache.h"
 #include "trace/model/event.h"
 
 namespace tacho {

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "trace/merge/shape_cache.h"
+#include "trace/merge/span_cache.h"
 #include "trace/model/args.h"
 #include "trace/model/text.h"
 

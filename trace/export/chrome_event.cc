@@ -1,12 +1,14 @@
 #include "trace/export/chrome_event.h"
 
-#include <array>
+#include <algorithm>
 #include <charconv>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "trace/export/typed_args.h"
 #include "trace/merge/derived_events.h"
+#include "trace/merge/span_cache.h"
 #include "trace/model/args.h"
 #include "trace/model/json_text.h"
 #include "trace/model/status.h"
@@ -20,22 +22,36 @@ constexpr size_t kMaxHeldFlowBytes = 1 << 20;
 // By Phase. An event of any other phase has its "ph" in `extra`.
 constexpr absl::string_view kPhaseLetters = "XiCstfM";
 
-void AppendUnsigned(uint64_t value, std::string& out) {
-  std::array<char, 20> digits{};
-  out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+// More than an event's own keys and numbers can take.
+constexpr size_t kMaxOwnBytes = 128;
+
+// These write to memory that has room, and return the end.
+char* SpellText(absl::string_view text, char* out) {
+  return std::copy_n(text.data(), text.size(), out);
 }
 
-void AppendMicroseconds(Nanos time, std::string& out) {
-  auto ns = static_cast<uint64_t>(time.count());
-  if (time < Nanos(0)) {
-    out.push_back('-');
+char* SpellUnsigned(uint64_t value, char* out) {
+  return std::to_chars(out, out + kMaxIntegerBytes, value).ptr;
+}
+
+char* SpellMicroseconds(int64_t signed_ns, char* out) {
+  auto ns = static_cast<uint64_t>(signed_ns);
+  if (signed_ns < 0) {
+    *out++ = '-';
     ns = -ns;
   }
-  AppendUnsigned(ns / 1000, out);
-  if (const uint64_t fraction = ns % 1000; fraction != 0) {
-    const auto digit = [](uint64_t value) { return static_cast<char>('0' + value % 10); };
-    out.append({'.', digit(fraction / 100), digit(fraction / 10), digit(fraction)});
+  out = SpellUnsigned(ns / 1000, out);
+  const uint64_t fraction = ns % 1000;
+  if (fraction == 0) return out;
+  *out++ = '.';
+  for (const uint64_t digit : {fraction / 100, fraction / 10 % 10, fraction % 10}) {
+    *out++ = static_cast<char>('0' + digit);
   }
+  return out;
+}
+
+char* SpellStart(TraceTime start, TraceTime base, char* out) {
+  return SpellMicroseconds(SaturatingAdd(ToNs(start), -ToNs(base)), SpellText(R"(,"ts":)", out));
 }
 
 // A number where it spells one, whatever its size.
@@ -78,13 +94,22 @@ ChromeEventWriter::Form ChromeEventWriter::FormOf(const Event& event) const {
     begin_member();
     absl::StrAppend(&head, shape.extra);
   }
-  if (is_live_) {
-    if (shape.kind != Kind::kOther)
-      absl::StrAppend(&head, R"(,"kind":")", NameOf(shape.kind), "\"");
-    form.typed_args = TypedArgs(shape, *event.track);
-    form.add_correlation = LacksCorrelationArg(shape);
+  if (is_live_ && shape.kind != Kind::kOther) {
+    absl::StrAppend(&head, R"(,"kind":")", NameOf(shape.kind), "\"");
   }
   if (head.empty()) head = ",\n{\"name\":\"\"";
+
+  const absl::string_view own =
+      shape.args.empty() ? "" : shape.args.substr(1, shape.args.size() - 2);
+  const std::string typed = is_live_ ? TypedArgs(shape, *event.track) : "";
+  if (!shape.args.empty() || !typed.empty()) {
+    form.args = absl::StrCat(R"(,"args":{)", own, own.empty() || typed.empty() ? "" : ",", typed);
+  }
+  if (is_live_ && LacksCorrelationArg(shape)) {
+    form.before_correlation = form.args.empty()              ? R"(,"args":{"correlation":)"
+                              : own.empty() && typed.empty() ? R"("correlation":)"
+                                                             : R"(,"correlation":)";
+  }
   return form;
 }
 
@@ -101,6 +126,7 @@ ChromeEventWriter::ThreadState& ChromeEventWriter::StateOf(const Track& track) {
 
 absl::Status ChromeEventWriter::Write(Events events, absl::FunctionRef<absl::Status()> drain) {
   absl::flat_hash_map<std::pair<const Shape*, const Track*>, Form> forms;
+  TrackCache<ThreadState*> threads;
   for (const Event& event : events) {
     const auto [form, is_new] = forms.try_emplace({event.shape, is_live_ ? event.track : nullptr});
     if (is_new) form->second = FormOf(event);
@@ -110,54 +136,45 @@ absl::Status ChromeEventWriter::Write(Events events, absl::FunctionRef<absl::Sta
       held_flows_.clear();
     }
     held_at_ = event.start;
-    WriteEvent(event, form->second, IsFlow(event.shape->phase) ? held_flows_ : out_);
+    ThreadState& thread = *threads.Get(*event.track, [&](const Track& t) { return &StateOf(t); });
+    const absl::string_view line = Spell(event, form->second, thread);
+    (IsFlow(event.shape->phase) ? held_flows_ : out_).append(line.data(), line.size());
     if (out_.size() >= kExportPieceBytes) TACHO_RETURN_IF_ERROR(drain());
   }
   return absl::OkStatus();
 }
 
-void ChromeEventWriter::WriteEvent(const Event& event, const Form& form, std::string& out) {
+[[gnu::flatten]] absl::string_view ChromeEventWriter::Spell(const Event& event, const Form& form,
+                                                            ThreadState& thread) {
   const Shape& shape = *event.shape;
-  ThreadState& thread = StateOf(*event.track);
-  out.append(form.head);
-  const size_t place_begin = out.size();
-  out.append(thread.ids[shape.timeless() ? 0 : thread.lanes.Place(event)]);
+  const std::string& ids = thread.ids[shape.timeless() ? 0 : thread.lanes.Place(event)];
+  const size_t room = form.head.size() + ids.size() + form.args.size() +
+                      kMaxIntegerBytes * shape.value_count + kMaxOwnBytes;
+  if (line_.size() < room) line_.resize(room);
+  char* const place = SpellText(form.head, line_.data());
+  char* at = SpellText(ids, place);
   if (shape.timed) {
     if (shape.phase == Phase::kMetadata)
       last_metadata_ = std::max(event.start, last_metadata_.value_or(base_));
-    out.append(R"(,"ts":)");
-    AppendMicroseconds(Nanos(SaturatingAdd(ToNs(event.start), -ToNs(base_))), out);
+    at = SpellStart(event.start, base_, at);
   }
-  if (draws_arrows_ && event.is_slice())
-    HoldArrowEnd(event, absl::string_view(out).substr(place_begin));
   if (event.is_slice()) {
-    out.append(R"(,"dur":)");
-    AppendMicroseconds(event.duration, out);
+    if (draws_arrows_) HoldArrowEnd(event, absl::string_view(place, at - place));
+    at = SpellMicroseconds(event.duration.count(), SpellText(R"(,"dur":)", at));
   } else if (IsFlow(shape.phase)) {
-    out.append(R"(,"id":)");
-    AppendUnsigned(event.id + (IsDerived(shape) ? 0 : layout_.flow_id_offset), out);
+    at = SpellUnsigned(event.id + (IsDerived(shape) ? 0 : layout_.flow_id_offset),
+                       SpellText(R"(,"id":)", at));
   }
-  const bool add_correlation = form.add_correlation && event.id != 0;
-  if (!shape.args.empty() || !form.typed_args.empty() || add_correlation) {
-    out.append(R"(,"args":)");
-    AppendArgs(shape.args.empty() ? "{}" : shape.args, event.values(), out);
-    out.pop_back();
-    const auto begin_member = [&] { out.append(out.back() == '{' ? "" : ","); };
-    if (!form.typed_args.empty()) {
-      begin_member();
-      out.append(form.typed_args);
-    }
-    if (add_correlation) {
-      begin_member();
-      out.append(R"("correlation":)");
-      AppendUnsigned(event.id, out);
-    }
-    out.push_back('}');
-  }
-  out.push_back('}');
+  at = SpellArgs(form.args, event.values(), at);
+  const bool add_correlation = !form.before_correlation.empty() && event.id != 0;
+  if (add_correlation) at = SpellUnsigned(event.id, SpellText(form.before_correlation, at));
+  if (add_correlation || !form.args.empty()) *at++ = '}';
+  *at++ = '}';
+  return {line_.data(), static_cast<size_t>(at - line_.data())};
 }
 
-void ChromeEventWriter::HoldArrowEnd(const Event& event, absl::string_view place) {
+[[gnu::noinline]] void ChromeEventWriter::HoldArrowEnd(const Event& event,
+                                                       absl::string_view place) {
   const bool is_call = kStartingCalls.Has(event.kind());
   if (event.id == 0 || (!is_call && !kDeviceWork.Has(event.kind()))) return;
   absl::StrAppend(&held_flows_, ",\n", is_call ? R"({"ph":"s")" : R"({"ph":"f","bp":"e")",
@@ -167,11 +184,8 @@ void ChromeEventWriter::HoldArrowEnd(const Event& event, absl::string_view place
 
 void ChromeEventWriter::Finish() {
   out_.append(held_flows_);
-  std::string time;
-  if (last_metadata_) {
-    time = R"(,"ts":)";
-    AppendMicroseconds(Nanos(SaturatingAdd(ToNs(*last_metadata_), -ToNs(base_))), time);
-  }
+  std::string time(kMaxOwnBytes, ' ');
+  time.resize(last_metadata_ ? SpellStart(*last_metadata_, base_, time.data()) - time.data() : 0);
   for (const TrackLabel& label : layout_.labels) {
     const auto write = [&](absl::string_view key, absl::string_view value) {
       absl::StrAppend(&out_, ",\n", R"({"ph":"M","cat":"tacho","name":")",

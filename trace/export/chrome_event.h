@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "trace/export/lanes.h"
@@ -29,8 +29,10 @@ class ChromeEventWriter {
   // What all events of one shape on one track have in common.
   struct Form {
     std::string head;
-    std::string typed_args;
-    bool add_correlation = false;
+    // A template (args.h) from the key up to the closing brace, or empty if it has no args.
+    std::string args;
+    // What comes between that and the correlation. Empty if that is not to be added.
+    absl::string_view before_correlation;
   };
 
   struct ThreadState {
@@ -41,7 +43,8 @@ class ChromeEventWriter {
 
   [[nodiscard]] Form FormOf(const Event& event) const;
   ThreadState& StateOf(const Track& track);
-  void WriteEvent(const Event& event, const Form& form, std::string& out);
+  // Valid until the next call.
+  absl::string_view Spell(const Event& event, const Form& form, ThreadState& thread);
   // `place` is the slice's pid, tid and ts.
   void HoldArrowEnd(const Event& event, absl::string_view place);
 
@@ -51,7 +54,9 @@ class ChromeEventWriter {
   // A file has flows of its own from launches to their work; a live source has only correlations.
   bool draws_arrows_;
   std::string& out_;
-  absl::flat_hash_map<uint64_t, ThreadState> threads_;
+  absl::node_hash_map<uint64_t, ThreadState> threads_;
+  // Room for the event in hand.
+  std::string line_;
   // Flows wait for the slices of their own instant, since they bind to those.
   std::string held_flows_;
   TraceTime held_at_;

@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "trace/merge/ideal_table.h"
-#include "trace/merge/shape_cache.h"
+#include "trace/merge/span_cache.h"
 #include "trace/merge/spyre/kernel_names.h"
 #include "trace/merge/timeline_source.h"
 #include "trace/model/snapshot.h"

@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
-#include "trace/merge/shape_cache.h"
+#include "trace/merge/span_cache.h"
 
 namespace re2 {
 class RE2;

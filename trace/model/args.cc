@@ -1,7 +1,9 @@
 #include "trace/model/args.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -97,17 +99,22 @@ void SplitArgs(absl::string_view object, std::string& text, std::vector<int64_t>
 }
 
 void AppendArgs(absl::string_view text, std::span<const int64_t> values, std::string& out) {
+  const size_t before = out.size();
+  out.resize(before + text.size() + kMaxIntegerBytes * values.size());
+  out.resize(SpellArgs(text, values, &out[before]) - out.data());
+}
+
+[[gnu::flatten]] char* SpellArgs(absl::string_view text, std::span<const int64_t> values,
+                                 char* out) {
+  const char* from = text.begin();
   for (const int64_t value : values) {
-    const size_t slot = text.find(kArgSlot);
-    out.append(text.data(), slot);
-    std::array<char, 20> digits{};
-    const auto written = slot > 0 && text[slot - 1] == 'x'
-                             ? std::to_chars(digits.begin(), digits.end(), value, 16)
-                             : std::to_chars(digits.begin(), digits.end(), value);
-    out.append(digits.data(), written.ptr);
-    text.remove_prefix(slot + 1);
+    const auto* slot = static_cast<const char*>(std::memchr(from, kArgSlot, text.end() - from));
+    out = std::copy(from, slot, out);
+    out = slot > from && slot[-1] == 'x' ? std::to_chars(out, out + kMaxIntegerBytes, value, 16).ptr
+                                         : std::to_chars(out, out + kMaxIntegerBytes, value).ptr;
+    from = slot + 1;
   }
-  out.append(text.data(), text.size());
+  return std::copy(from, text.end(), out);
 }
 
 }  // namespace tacho

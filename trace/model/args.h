@@ -24,6 +24,10 @@ void SplitArgs(absl::string_view object, std::string& text, std::vector<int64_t>
 // Appends the JSON text. `values` has one for each slot.
 void AppendArgs(absl::string_view text, std::span<const int64_t> values, std::string& out);
 
+// The same into memory that has room for `text` and kMaxIntegerBytes a value. Returns its end.
+inline constexpr size_t kMaxIntegerBytes = 20;
+char* SpellArgs(absl::string_view text, std::span<const int64_t> values, char* out);
+
 // The integer that `text` spells in its one canonical way: no sign but a minus, no leading zero.
 std::optional<int64_t> CanonicalInteger(absl::string_view text);
 

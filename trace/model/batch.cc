@@ -46,25 +46,35 @@ auto KeyOf(const Shape& s) {
 // Distinct records, in the order in which they came.
 template <typename T>
 struct InternTable {
-  struct ByKey {
-    size_t operator()(const T* record) const { return absl::HashOf(KeyOf(*record)); }
-    bool operator()(const T* a, const T* b) const { return KeyOf(*a) == KeyOf(*b); }
+  // With its hash, so that the index grows without reading any record again.
+  struct Entry {
+    size_t hash;
+    T* record;
+
+    bool operator==(const Entry& other) const {
+      return hash == other.hash && KeyOf(*record) == KeyOf(*other.record);
+    }
+  };
+  struct EntryHash {
+    size_t operator()(const Entry& entry) const { return entry.hash; }
   };
 
   // The table's copy, and whether it is new.
   std::pair<T*, bool> Insert(T record) {
     const size_t before = records.size();
-    T* found = *index.lazy_emplace(
-        &record, [&](const auto& construct) { construct(&records.emplace_back(record)); });
-    return {found, records.size() > before};
+    const Entry wanted = {.hash = absl::HashOf(KeyOf(record)), .record = &record};
+    const auto found = index.lazy_emplace(wanted, [&](const auto& construct) {
+      construct(Entry{.hash = wanted.hash, .record = &records.emplace_back(record)});
+    });
+    return {found->record, records.size() > before};
   }
 
   [[nodiscard]] size_t bytes() const {
-    return records.size() * sizeof(T) + index.capacity() * sizeof(T*);
+    return records.size() * sizeof(T) + index.capacity() * sizeof(Entry);
   }
 
   std::deque<T> records;
-  absl::flat_hash_set<T*, ByKey, ByKey> index;
+  absl::flat_hash_set<Entry, EntryHash> index;
 };
 
 }  // namespace

@@ -45,7 +45,7 @@ void AppendJsonString(absl::string_view text, std::string& out) {
   out.push_back('"');
   for (const char* at = text.begin();; ++at) {
     const char* plain = at;
-    at = std::find_if(at, text.end(), NeedsEscape);
+    at = std::find_if(at, text.end(), [](char c) { return NeedsEscape(c); });
     out.append(plain, at);
     if (at == text.end()) break;
     if (*at == '"' || *at == '\\') {

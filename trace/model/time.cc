@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
@@ -16,12 +15,6 @@ TraceTime MoveBound(TraceTime bound, int64_t by) {
 }
 
 }  // namespace
-
-int64_t SaturatingAdd(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  if (!__builtin_add_overflow(a, b, &sum)) return sum;
-  return b > 0 ? std::numeric_limits<int64_t>::max() : std::numeric_limits<int64_t>::min();
-}
 
 Interval Interval::Shifted(Nanos by) const {
   return {.start = MoveBound(start, by.count()), .end = MoveBound(end, by.count())};

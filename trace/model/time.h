@@ -26,7 +26,11 @@ inline constexpr int64_t kTimeLimitNs = 4'000'000'000'000'000'000;
 constexpr bool InTimeRange(int64_t ns) { return ns >= -kTimeLimitNs && ns <= kTimeLimitNs; }
 
 // Stops at the ends of int64 in place of overflowing.
-int64_t SaturatingAdd(int64_t a, int64_t b);
+inline int64_t SaturatingAdd(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (!__builtin_add_overflow(a, b, &sum)) return sum;
+  return b > 0 ? INT64_MAX : INT64_MIN;
+}
 
 // Closed at both ends, so that it can hold an instant. All of time by default.
 struct Interval {

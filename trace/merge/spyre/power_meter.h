@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "trace/merge/shape_cache.h"
+#include "trace/merge/span_cache.h"
 #include "trace/merge/spyre/flex_event.h"
 
 namespace tacho {
