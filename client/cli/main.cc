@@ -5,6 +5,7 @@
 #include <iostream>
 #include <map>
 
+#include "absl/strings/match.h"
 #include "client/cli/command.h"
 #include "daemon/service/process_setup.h"
 #include "trace/model/text.h"
@@ -138,9 +139,14 @@ int Main(int argc, char** argv) {
     return Complain("this command is for one daemon; name one with --server", kExitRefused);
   }
   if (unanswered) {
+    // A port that wants TLS just closes the connection.
+    const ClientOptions& access = options.access;
+    const bool may_want_tls = !absl::StartsWith(session.address(), "unix:") && !access.tls &&
+                              access.tls_authority.empty() && access.tls_certificate.empty();
     return Complain(session.WhyForbidden().value_or(absl::StrCat(
                         "no daemon answers at ", Abridge(session.address()), " (",
-                        result.status().message(), "); start tachod, or name one with --server")),
+                        result.status().message(), "); start tachod, or name one with --server",
+                        may_want_tls ? "; if it uses TLS, give --tls or --tls-ca" : "")),
                     kExitNoDaemon);
   }
   return Complain(result.status().message(), kExitRefused);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
+#include "trace/analyze/spoiled.h"
 
 namespace tacho::cli {
 namespace {
@@ -30,7 +31,9 @@ void PrintUtilisation(const v1::Summary& summary) {
   std::cout << absl::StrFormat(
       "\nUtilisation of the matrix units, with the core at %g MHz (--core-mhz sets it)\n",
       summary.core_mhz());
-  Table categories({">Utilisation", ">Time", ">Calls", ">Ideal cycles", "Phase", "Category"});
+  const char* heading =
+      FindSpoiled(summary, "utilisation") != nullptr ? ">Utilisation*" : ">Utilisation";
+  Table categories({heading, ">Time", ">Calls", ">Ideal cycles", "Phase", "Category"});
   for (const v1::Utilisation& row : summary.utilisation()) {
     if (row.has_category()) categories.AddRow(UtilisationCells(row, row.category()));
   }
@@ -41,7 +44,7 @@ void PrintUtilisation(const v1::Summary& summary) {
     if (!row.has_category()) categories.AddRow(UtilisationCells(row, "(unknown: in no table)"));
   }
   categories.Print();
-  Table kernels({">Utilisation", ">Time", ">Calls", ">Ideal cycles", "Phase", "Kernel"});
+  Table kernels({heading, ">Time", ">Calls", ">Ideal cycles", "Phase", "Kernel"});
   for (const v1::KernelUtilisation& row : summary.kernel_utilisation()) {
     kernels.AddRow(UtilisationCells(row, row.name().empty() ? "(others)" : row.name()));
   }

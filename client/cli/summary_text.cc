@@ -1,5 +1,6 @@
 #include "client/cli/summary_text.h"
 
+#include <algorithm>
 #include <iostream>
 #include <set>
 
@@ -38,10 +39,11 @@ class SummaryPrinter {
   explicit SummaryPrinter(const v1::Summary& summary) : summary_(summary) {}
 
   void Totals() const {
-    std::string line = absl::StrCat(FormatCount(summary_.slices()), " slices", Mark("slices"), ", ",
-                                    FormatCount(summary_.kernels()), " kernels", Mark("kernels"),
-                                    ", ", FormatNanos(summary_.kernel_time_ns()), " of kernel time",
-                                    Mark("kernel_time_ns"));
+    std::string line = absl::StrCat(
+        FormatCount(summary_.slices()), summary_.slices() == 1 ? " slice" : " slices",
+        Mark("slices"), ", ", FormatCount(summary_.kernels()),
+        summary_.kernels() == 1 ? " kernel" : " kernels", Mark("kernels"), ", ",
+        FormatNanos(summary_.kernel_time_ns()), " of kernel time", Mark("kernel_time_ns"));
     if (summary_.has_start_ns()) {
       absl::StrAppend(&line, ", over ", FormatDuration(IntervalOf(summary_).length()), " from ",
                       FormatTime(TimeAt(summary_.start_ns())));
@@ -115,6 +117,8 @@ class SummaryPrinter {
                     FormatCount(launches.max_queue_depth())});
     }
     table.PrintAsSection();
+    if (std::ranges::any_of(summary_.ranks(), &v1::RankSummary::has_launches))
+      std::cout << Styled("Waits are summed over a rank's streams.", Style::kDim) << "\n";
   }
 
   void Devices() const {
@@ -224,7 +228,8 @@ void PrintAnalyses(const v1::Summary& summary) {
   print.Times("Range", "top_ranges", summary.top_ranges());
   print.Times("Graph replay", "graphs", summary.graphs());
   print.Transfers();
-  print.Footnotes();
 }
+
+void PrintFootnotes(const v1::Summary& summary) { SummaryPrinter(summary).Footnotes(); }
 
 }  // namespace tacho::cli

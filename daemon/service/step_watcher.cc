@@ -71,7 +71,12 @@ absl::Status PinStep(Store& store, const Timeline& timeline, const v1::SlowStep&
 StepWatcher::StepWatcher(Store& store, Nanos period, Observer* observer)
     : store_(store), period_(period), observer_(observer) {
   // What an earlier daemon recorded, it has watched.
-  for (const std::string& job : store_.ListJobs()) jobs_[job].events = LiveEventsOf(job);
+  for (const std::string& job : store_.ListJobs()) {
+    const auto snapshot = store_.OpenSnapshot({job});
+    if (!snapshot.ok()) continue;
+    jobs_[job] = {.events = LiveEventsOf(job),
+                  .reported_until = TimeAt(JobOf((*snapshot)->sources()).end_ns())};
+  }
   thread_ = std::thread([this] { Run(); });
 }
 

@@ -146,6 +146,17 @@ def test_with_no_device_or_no_events_figures_are_unknown(narrowing):
     assert bool(summary["headlines"]) == (not narrowing)
 
 
+def test_a_restarted_daemon_does_not_count_a_slow_step_again(start_daemon):
+    daemon = start_daemon("--watch-steps", "50ms")
+    [work] = training.simulate(1, 200, {(0, 50, "gap"): 200 * MS, (0, 150, "embedding"): 50 * MS})
+    publish(daemon, training.batch(1, work[:len(work) // 2]), job="j", rank=0)
+    wait_until(lambda: "host gap" in daemon.log.read_text())
+    daemon.stop()
+    publish(daemon.start(), training.batch(1, work[len(work) // 2:]), job="j", rank=0)
+    wait_until(lambda: "kernel embedding" in daemon.log.read_text())
+    assert "host gap" not in daemon.log.read_text()
+
+
 def test_diff_compares_steps_of_files_and_jobs_and_fails_above_a_limit(daemon, tmp_path):
     before = training.write_files(tmp_path / "before", training.simulate(2, 30))
     longer = training.write_files(tmp_path / "longer", training.simulate(4, 90))

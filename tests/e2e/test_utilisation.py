@@ -58,6 +58,13 @@ def test_each_run_belongs_to_the_table_whose_sequence_it_matches(tmp_path):
         ("prefill", "Bmm", 1, 80), ("decoding", "Bmm", 2, 10)]
 
 
+def test_a_name_that_is_listed_twice_takes_each_row_in_turn(tmp_path):
+    tables = log(tmp_path / "c.log",
+                 table({"mm-opCatBmm": 80_000, "add-NA": 0, "mm-opCatBmm ": 20_000}))
+    trace = write(tmp_path / "t.json", run(["mm", "add", "mm"] * 2, 100))
+    assert (None, "Bmm", 4, 50) in rows(summary(trace, tables))
+
+
 def test_tables_with_one_sequence_are_told_apart_by_time(tmp_path):
     tables = log(tmp_path / "c.log", table({"mm-opCatBmm": 900_000}, "PREFILL"),
                  table({"mm-opCatBmm": 20_000}, "DECODING"))
@@ -141,6 +148,8 @@ def test_over_100_percent_is_a_finding_that_names_the_frequency(tmp_path):
     text = message(answer, "utilisation-over-100")
     assert "only at 500 MHz" in text and "--core-mhz" in text
     assert (None, "Bmm", 1, 125) in rows(answer)
+    assert answer["spoiled"] == [{"figure": "utilisation", "rules": ["utilisation-over-100"]}]
+    assert "Utilisation*" in tacho("summary", *inputs, "--core-mhz", 400).stdout
     tacho("summary", *inputs, "--core-mhz", 0, status=2)
 
 
@@ -150,6 +159,7 @@ WHOLE = table(MODEL)
 @pytest.mark.parametrize("text, cause, listed", [
     ("", "no table", 0),
     (WHOLE[:WHOLE.index("10000") + 2], "cut short", 2),
+    (WHOLE[:WHOLE.index("norm-NA")] + "=== Perf Summary End ===\n", "cut short", 2),
     (WHOLE.replace("mm-opCat", "mm-opC"), "rows are missing", 2),
     (table({"conv-opCatConv": 5}), "another model", 0),
     (table({"conv-opCatConv": 5, "pool-NA": 0, "add-NA": 0}), "another model", 1),

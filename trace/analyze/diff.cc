@@ -4,9 +4,12 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "trace/analyze/step_markers.h"
+#include "trace/model/status.h"
 
 namespace tacho {
 namespace {
@@ -14,46 +17,119 @@ namespace {
 constexpr double kSameWithinPercent = 2;
 constexpr double kLeastTellingShare = 0.01;
 
+// Below this, runs a step differ by chance and not because a step means something else.
+constexpr double kLeastStepRatio = 1.5;
+
 struct Figure {
   double ns = 0;
   std::optional<double> count;
+  // It would be a regression if it were gone.
+  bool must_stay = false;
+  bool outside_steps = false;
+
+  void Divide(double by) {
+    ns /= by;
+    if (count) *count /= by;
+  }
 };
 using Figures = std::map<std::string, Figure>;
 
-Figures FiguresOf(const google::protobuf::RepeatedPtrField<v1::NamedTime>& rows, double divisor) {
-  Figures figures;
-  for (const v1::NamedTime& row : rows) {
-    figures[row.name()] = {.ns = static_cast<double>(row.time().total_ns()) / divisor,
-                           .count = static_cast<double>(row.time().count()) / divisor};
+// One side's figures, for one rank and the whole trace until they are divided by its steps.
+struct SideFigures {
+  SideFigures(const v1::Summary& summary, double ranks) : steps(summary.steps()) {
+    const auto add = [&](v1::ChangeSubject subject, const std::string& name, int64_t ns,
+                         uint64_t count) -> Figure& {
+      Figure& figure = of[subject][name] = {.ns = static_cast<double>(ns), .count = count};
+      figure.Divide(ranks);
+      return figure;
+    };
+    for (const auto& [subject, rows] :
+         {std::pair(v1::CHANGE_SUBJECT_KERNEL, &summary.top_kernels()),
+          std::pair(v1::CHANGE_SUBJECT_GRAPH, &summary.graphs()),
+          std::pair(v1::CHANGE_SUBJECT_RANGE, &summary.top_ranges()),
+          std::pair(v1::CHANGE_SUBJECT_OPERATOR, &summary.top_operators())}) {
+      for (const v1::NamedTime& row : *rows) {
+        if (subject == v1::CHANGE_SUBJECT_RANGE && StepMarkerNamed(row.name())) continue;
+        add(subject, row.name(), row.time().total_ns(), row.time().count());
+      }
+    }
+    for (const v1::CopySummary& row : summary.copies())
+      add(v1::CHANGE_SUBJECT_COPY, row.name(), row.total_ns(), row.count());
+    if (summary.kernels() == 0) return;
+    add(v1::CHANGE_SUBJECT_TOTAL, kKernelTime, summary.kernel_time_ns(), summary.kernels())
+        .must_stay = true;
   }
-  return figures;
-}
 
-Figures RangesOf(const v1::Summary& summary, double divisor) {
-  Figures ranges = FiguresOf(summary.top_ranges(), divisor);
-  std::erase_if(ranges, [](const auto& range) { return StepMarkerNamed(range.first); });
-  return ranges;
-}
-
-Figures TotalsOf(const v1::Summary& summary, bool per_step, double divisor) {
-  Figures figures;
-  if (per_step) figures["median step"] = {.ns = static_cast<double>(summary.median_step_ns())};
-  if (summary.kernels() > 0) {
-    figures["kernel time"] = {.ns = static_cast<double>(summary.kernel_time_ns()) / divisor,
-                              .count = static_cast<double>(summary.kernels()) / divisor};
+  void DivideBySteps(int64_t median_step_ns, double steps_as_found) {
+    Figures& totals = of[v1::CHANGE_SUBJECT_TOTAL];
+    for (const auto& [name, kernel] : of[v1::CHANGE_SUBJECT_KERNEL]) {
+      if (!kernel.outside_steps) continue;
+      Figure& all = totals[kKernelTime];
+      all.ns -= kernel.ns;
+      all.count = all.count.value_or(0) - kernel.count.value_or(0);
+    }
+    for (auto& [subject, figures] : of) {
+      for (auto& [name, figure] : figures) figure.Divide(figure.outside_steps ? 1 : steps);
+    }
+    totals["median step"] = {.ns = static_cast<double>(median_step_ns) * steps_as_found / steps};
   }
-  return figures;
+
+  static constexpr const char* kKernelTime = "kernel time";
+
+  std::map<v1::ChangeSubject, Figures> of;
+  double steps;
+};
+
+template <typename Visit>
+void ForEachNameInBoth(SideFigures& before, SideFigures& after, Visit visit) {
+  for (auto& [subject, figures] : before.of) {
+    if (subject == v1::CHANGE_SUBJECT_TOTAL) continue;
+    Figures& others = after.of[subject];
+    for (auto& [name, figure] : figures) {
+      if (const auto other = others.find(name); other != others.end()) visit(figure, other->second);
+    }
+  }
 }
 
-Figures BenchmarkRowsOf(const v1::Summary& summary) {
+// An inferred step may be a micro-batch of a marked one. Then most names run that many times more.
+void CountStepsAlike(SideFigures& before, SideFigures& after) {
+  std::vector<double> ratios;
+  ForEachNameInBoth(before, after, [&](const Figure& was, const Figure& is) {
+    if (was.count > 0 && is.count > 0)
+      ratios.push_back((is.count.value_or(0) / after.steps) /
+                       (was.count.value_or(1) / before.steps));
+  });
+  if (ratios.empty()) return;
+  std::ranges::sort(ratios);
+  const double ratio = ratios[ratios.size() / 2];
+  if (ratio >= kLeastStepRatio) before.steps /= ratio;
+  if (ratio <= 1 / kLeastStepRatio) after.steps *= ratio;
+}
+
+// Set-up runs as often in a short trace as in a long one.
+void MarkWorkOutsideSteps(SideFigures& before, SideFigures& after) {
+  if (std::abs(before.steps - after.steps) < 1) return;
+  ForEachNameInBoth(before, after, [&](Figure& was, Figure& is) {
+    was.outside_steps = is.outside_steps =
+        was.count > 0 && was.count == is.count && was.count < std::max(before.steps, after.steps);
+  });
+}
+
+// A row must stay if the other side still lists its operator, as it does one that failed.
+Figures BenchmarkRowsOf(const v1::Summary& summary, const v1::Summary& other) {
+  std::set<absl::string_view> listed;
+  for (const v1::Benchmark& benchmark : other.benchmarks()) listed.insert(benchmark.operator_());
   Figures figures;
   std::map<std::string, int> repeats;
   for (const v1::Benchmark& benchmark : summary.benchmarks()) {
     for (const v1::Measurement& row : benchmark.measurements()) {
       std::string name = absl::StrCat(benchmark.operator_(), " ", row.dtype(), " ",
                                       row.shape_json(), row.has_mode() ? " " : "", row.mode());
-      if (const int repeat = ++repeats[name]; repeat > 1) absl::StrAppend(&name, " #", repeat);
-      if (row.has_latency_ms()) figures[name] = {.ns = row.latency_ms() * 1e6};
+      const int repeat = ++repeats[name];
+      if (repeat > 1) absl::StrAppend(&name, " #", repeat);
+      if (!row.has_latency_ms()) continue;
+      figures[name] = {.ns = row.latency_ms() * 1e6,
+                       .must_stay = repeat == 1 && listed.contains(benchmark.operator_())};
     }
   }
   return figures;
@@ -80,10 +156,14 @@ class Differ {
       v1::Change change = ChangeOf(pair[0], pair[1]);
       change.set_subject(subject);
       change.set_name(std::string(name));
-      if (pair[0] != nullptr && pair[1] != nullptr) diff_.set_compared(diff_.compared() + 1);
-      if (limit_ && least_share && change.has_percent() && change.percent() > *limit_ &&
-          change.after_ns() >= *least_share * after_ns) {
-        change.set_change(v1::CHANGE_KIND_SLOWER);
+      if (pair[0] != nullptr && pair[1] != nullptr) {
+        diff_.set_compared(diff_.compared() + 1);
+        change.set_outside_steps(pair[0]->outside_steps);
+      }
+      const bool grew = limit_ && least_share && change.has_percent() &&
+                        change.percent() > *limit_ && change.after_ns() >= *least_share * after_ns;
+      if (grew) change.set_change(v1::CHANGE_KIND_SLOWER);
+      if (grew || (limit_ && pair[1] == nullptr && pair[0]->must_stay)) {
         change.set_regression(true);
         diff_.set_regressions(diff_.regressions() + 1);
       }
@@ -123,8 +203,7 @@ class Differ {
   v1::TraceDiff& diff_;
 };
 
-// What the side's totals are divided by.
-double DescribeSide(const v1::Summary& summary, bool per_step, v1::DiffSide& side) {
+SideFigures DescribeSide(const v1::Summary& summary, v1::DiffSide& side) {
   *side.mutable_verification() = summary.verification();
   // A launcher's process is a rank that does no work.
   const bool on_device = summary.kernels() > 0;
@@ -132,7 +211,19 @@ double DescribeSide(const v1::Summary& summary, bool per_step, v1::DiffSide& sid
     return (on_device ? rank.kernels() : rank.slices()) > 0;
   }));
   side.set_steps(summary.steps());
-  return static_cast<double>(std::max(side.ranks(), 1U)) * (per_step ? side.steps() : 1);
+  return {summary, static_cast<double>(std::max(side.ranks(), 1U))};
+}
+
+// A trace that was cut short would pass any limit.
+absl::Status CheckVerdict(const char* side, const v1::Verification& verification) {
+  std::vector<std::string> errors;
+  for (const v1::Finding& finding : verification.findings()) {
+    if (finding.severity() == v1::SEVERITY_ERROR) errors.push_back(finding.rule());
+  }
+  if (errors.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("the verdict on the trace ", side, " is fail (", absl::StrJoin(errors, ", "),
+                   "), so it cannot be held to a limit; `tacho verify` says what to do"));
 }
 
 }  // namespace
@@ -142,27 +233,44 @@ absl::StatusOr<v1::TraceDiff> DiffSummaries(const v1::Summary& before, const v1:
   if (fail_above_percent && !(*fail_above_percent >= 0)) {
     return absl::InvalidArgumentError("the percentage to fail above must be 0 or more");
   }
+  if (fail_above_percent) {
+    TACHO_RETURN_IF_ERROR(CheckVerdict("before", before.verification()));
+    TACHO_RETURN_IF_ERROR(CheckVerdict("after", after.verification()));
+  }
   v1::TraceDiff diff;
-  const bool per_step = before.steps() > 0 && after.steps() > 0;
-  diff.set_per_step(per_step);
-  const double was = DescribeSide(before, per_step, *diff.mutable_before());
-  const double is = DescribeSide(after, per_step, *diff.mutable_after());
+  diff.set_per_step(before.steps() > 0 && after.steps() > 0);
+  SideFigures was = DescribeSide(before, *diff.mutable_before());
+  SideFigures is = DescribeSide(after, *diff.mutable_after());
+  if (diff.per_step()) {
+    if (before.step_origin() != after.step_origin()) CountStepsAlike(was, is);
+    MarkWorkOutsideSteps(was, is);
+    was.DivideBySteps(before.median_step_ns(), before.steps());
+    is.DivideBySteps(after.median_step_ns(), after.steps());
+  }
+  was.of[v1::CHANGE_SUBJECT_BENCHMARK] = BenchmarkRowsOf(before, after);
+  is.of[v1::CHANGE_SUBJECT_BENCHMARK] = BenchmarkRowsOf(after, before);
+
   Differ differ(fail_above_percent, diff);
-  differ.Compare(v1::CHANGE_SUBJECT_TOTAL, TotalsOf(before, per_step, was),
-                 TotalsOf(after, per_step, is), 0);
-  differ.Compare(v1::CHANGE_SUBJECT_KERNEL, FiguresOf(before.top_kernels(), was),
-                 FiguresOf(after.top_kernels(), is), kLeastTellingShare);
-  differ.Compare(v1::CHANGE_SUBJECT_RANGE, RangesOf(before, was), RangesOf(after, is),
-                 std::nullopt);
-  // Beside a device, an operator's time is mostly the host's noise, and the step shows what it
-  // costs.
-  differ.Compare(v1::CHANGE_SUBJECT_OPERATOR, FiguresOf(before.top_operators(), was),
-                 FiguresOf(after.top_operators(), is),
-                 after.kernels() == 0 ? std::optional(kLeastTellingShare) : std::nullopt);
-  differ.Compare(v1::CHANGE_SUBJECT_BENCHMARK, BenchmarkRowsOf(before), BenchmarkRowsOf(after), 0);
-  if (fail_above_percent && diff.compared() == 0) {
+  differ.Compare(v1::CHANGE_SUBJECT_TOTAL, was.of[v1::CHANGE_SUBJECT_TOTAL],
+                 is.of[v1::CHANGE_SUBJECT_TOTAL], 0);
+  const uint64_t totals = diff.compared();
+  bool has_names = false;
+  const auto compare = [&](v1::ChangeSubject subject, std::optional<double> least_share) {
+    has_names |= !was.of[subject].empty() || !is.of[subject].empty();
+    differ.Compare(subject, was.of[subject], is.of[subject], least_share);
+  };
+  compare(v1::CHANGE_SUBJECT_KERNEL, kLeastTellingShare);
+  compare(v1::CHANGE_SUBJECT_GRAPH, kLeastTellingShare);
+  compare(v1::CHANGE_SUBJECT_COPY, std::nullopt);
+  compare(v1::CHANGE_SUBJECT_RANGE, std::nullopt);
+  // Beside a device, an operator's time is mostly noise, and the step shows what it costs.
+  compare(v1::CHANGE_SUBJECT_OPERATOR,
+          after.kernels() == 0 ? std::optional(kLeastTellingShare) : std::nullopt);
+  compare(v1::CHANGE_SUBJECT_BENCHMARK, 0);
+  if (fail_above_percent && diff.regressions() == 0 &&
+      diff.compared() == (has_names ? totals : 0)) {
     return absl::FailedPreconditionError(
-        "the two have no steps, kernels, operators or benchmark rows in common, so no regression "
+        "the two have no kernels, operators or benchmark rows in common, so no regression "
         "could be found; check that both are traces of the same program");
   }
   return diff;

@@ -61,10 +61,10 @@ class Headlines {
 
   void OfDevices(const NameTable& names) {
     if (device_ns_ <= 0) return;
+    const bool waits_for_host = host_wait_ns_ > other_wait_ns_ && host_wait_ns_ >= idle_ns_ / 2;
     Add(idle_ns_ / device_ns_, "idle_ns",
-        absl::StrFormat(
-            "Devices are idle %.0f%% of the time%s", 100 * idle_ns_ / device_ns_,
-            host_wait_ns_ > other_wait_ns_ ? ", mostly waiting for the host to launch work" : ""));
+        absl::StrFormat("Devices are idle %.0f%% of the time%s", 100 * idle_ns_ / device_ns_,
+                        waits_for_host ? ", mostly waiting for the host to launch work" : ""));
     Add(non_compute_ns_ / device_ns_, "non_compute_ns",
         absl::StrFormat("%s that no computation hides takes %.0f%% of device time%s",
                         Communicates() ? "Communication" : "Copying",

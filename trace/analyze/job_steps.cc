@@ -1,7 +1,6 @@
 #include "trace/analyze/job_steps.h"
 
 #include <algorithm>
-#include <set>
 
 #include "trace/analyze/source_steps.h"
 #include "trace/analyze/step_markers.h"
@@ -12,8 +11,6 @@ namespace {
 
 constexpr size_t kMaxSlowKept = 500'000;
 constexpr size_t kMaxSlowListed = 1000;
-// A job that is restarted counts its steps again.
-constexpr int kMaxStepsWithOneNumber = 64;
 
 Interval StepOf(const v1::StepsPart& part, int index) {
   return {.start = TimeAt(part.start_ns(index)),
@@ -39,6 +36,14 @@ std::unique_ptr<JobSteps::Reader> JobSteps::NewReader(const TimelineSource& sour
   return NewStepsReader(timeline_, source);
 }
 
+// A launcher or a data loader may have a rhythm too, but it is not the job's.
+bool JobSteps::IsHelper(const TimelineSource& source, const v1::StepsPart& part) {
+  const auto works = [](const TimelineSource& each) { return each.kinds().HasAny(kDeviceWork); };
+  if (part.origin() != v1::STEP_ORIGIN_INFERRED || works(source)) return false;
+  if (!has_device_work_) has_device_work_ = std::ranges::any_of(timeline_.sources(), works);
+  return *has_device_work_;
+}
+
 // Steps of another length are not the same steps, unless their numbers say so.
 bool JobSteps::Fits(const v1::StepsPart& part) const {
   if (steps_.empty() || (!part.number().empty() && !by_number_.empty())) return true;
@@ -48,17 +53,17 @@ bool JobSteps::Fits(const v1::StepsPart& part) const {
 
 JobSteps::Steps::iterator JobSteps::Numbered(uint64_t number, TraceTime start, int32_t rank) {
   auto best = steps_.end();
-  auto entry = by_number_.lower_bound(number);
-  for (int seen = 0;
-       entry != by_number_.end() && entry->first == number && seen < kMaxStepsWithOneNumber;
-       ++entry, ++seen) {
+  const auto consider = [&](auto entry) {
     const Steps::iterator step = entry->second;
-    if (step->second.last_rank == rank) continue;
+    if (entry->first.first != number || step->second.last_rank == rank) return;
     if (best == steps_.end() ||
         std::chrono::abs(step->first - start) < std::chrono::abs(best->first - start)) {
       best = step;
     }
-  }
+  };
+  const auto later = by_number_.lower_bound({number, start});
+  if (later != by_number_.begin()) consider(std::prev(later));
+  if (later != by_number_.end()) consider(later);
   return best;
 }
 
@@ -74,7 +79,18 @@ JobSteps::Steps::iterator JobSteps::Nearest(TraceTime start, int32_t rank) {
 }
 
 void JobSteps::MergePart(const TimelineSource& source, v1::StepsPart& part) {
-  if (!source.rank || part.start_ns().empty() || !IsWellFormed(part) || !Fits(part)) return;
+  if (!source.rank || part.start_ns().empty() || !IsWellFormed(part) || IsHelper(source, part))
+    return;
+  if (!Fits(part)) {
+    unfit_.insert(*source.rank);
+    return;
+  }
+  // A rank's live recording and its profiler's file may hold the same steps.
+  const Interval span = StepOf(part, 0).Hull(StepOf(part, part.start_ns_size() - 1));
+  std::vector<Interval> told;
+  std::ranges::copy_if(covered_[*source.rank], std::back_inserter(told),
+                       [&](const Interval& other) { return other.Touches(span); });
+  covered_[*source.rank].push_back(span);
   if (steps_.empty()) {
     origin_ = part.origin();
     basis_ = part.basis();
@@ -88,6 +104,14 @@ void JobSteps::MergePart(const TimelineSource& source, v1::StepsPart& part) {
   auto next = steps_.end();
   for (int i = 0; i < part.start_ns_size(); ++i) {
     const Interval interval = StepOf(part, i);
+    const TraceTime middle = interval.start + interval.length() / 2;
+    if (std::ranges::any_of(told, [&](const Interval& other) {
+          return other.Touches({.start = middle, .end = middle});
+        })) {
+      next = steps_.end();
+      continue;
+    }
+    while (slow != part.slow().end() && std::cmp_less(slow->step(), i)) ++slow;
     const bool in_line = next != steps_.end() && !next->second.after_gap &&
                          !after_gap.contains(i) && next->second.last_rank != *source.rank;
     auto found = by_number ? Numbered(part.number(i), interval.start, *source.rank)
@@ -102,7 +126,10 @@ void JobSteps::MergePart(const TimelineSource& source, v1::StepsPart& part) {
       found = steps_.emplace(interval.start, Step{.span = interval,
                                                   .shortest_ns = part.duration_ns(i),
                                                   .after_gap = i == 0 || after_gap.contains(i)});
-      if (by_number) by_number_.emplace(*(found->second.number = part.number(i)), found);
+      if (by_number) {
+        found->second.number = part.number(i);
+        by_number_.emplace(std::pair(part.number(i), interval.start), found);
+      }
     }
     next = is_new ? steps_.end() : std::next(found);
     Step& step = found->second;
@@ -119,7 +146,6 @@ void JobSteps::MergePart(const TimelineSource& source, v1::StepsPart& part) {
              .tolerance_ns = part.tolerance_ns(),
              .own_excess_ns = slow->own_excess_ns()},
             step);
-    ++slow;
   }
 }
 
@@ -185,6 +211,9 @@ FoundSteps JobSteps::Finish() const {
   list.set_origin(origin_);
   list.set_basis(basis_);
   list.set_clipped(clipped_);
+  for (const int32_t rank : unfit_) {
+    if (!covered_.contains(rank)) list.add_ranks_left_out(rank);
+  }
   list.mutable_durations_ns()->Add(durations.begin(), durations.end());
   list.set_slow_count(slow.size());
   for (Slow& each : slow) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "tacho/v1/part.pb.h"
@@ -63,6 +64,7 @@ class JobSteps final : public Analysis<v1::StepsPart> {
   [[nodiscard]] std::unique_ptr<Reader> NewReader(const TimelineSource& source) const override;
   void MergePart(const TimelineSource& source, v1::StepsPart& part) override;
 
+  [[nodiscard]] bool IsHelper(const TimelineSource& source, const v1::StepsPart& part);
   [[nodiscard]] bool Fits(const v1::StepsPart& part) const;
   // Each gives steps_.end() if no other rank has that step.
   Steps::iterator Numbered(uint64_t number, TraceTime start, int32_t rank);
@@ -73,7 +75,12 @@ class JobSteps final : public Analysis<v1::StepsPart> {
 
   const Timeline& timeline_;
   Steps steps_;
-  std::multimap<uint64_t, Steps::iterator> by_number_;
+  // A job that is restarted counts its steps again.
+  std::multimap<std::pair<uint64_t, TraceTime>, Steps::iterator> by_number_;
+  // When each rank's sources have had steps so far.
+  std::map<int32_t, std::vector<Interval>> covered_;
+  std::set<int32_t> unfit_;
+  std::optional<bool> has_device_work_;
   // Those of the first source that had steps.
   v1::StepOrigin origin_ = v1::STEP_ORIGIN_NONE;
   std::string basis_;

@@ -4,72 +4,16 @@
 #include <deque>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "trace/analyze/recent_launches.h"
+#include "trace/analyze/replays.h"
 #include "trace/merge/span_cache.h"
-#include "trace/model/text.h"
 
 namespace tacho {
 namespace {
 
 constexpr Nanos kKernelWaitBelow = std::chrono::microseconds(30);
-constexpr size_t kMaxGraphBytes = size_t{4} << 20;
 constexpr size_t kMaxStreams = 1 << 14;
 constexpr size_t kMaxQueueDepth = 1 << 16;
-
-// Adds up the nodes of each launch of a graph.
-class Replays {
- public:
-  void AddWhole(const Event& graph) {
-    table_.Get(Kind::kGraph, graph.shape->name).time.Add(graph.duration.count());
-    table_.Trim(1);
-  }
-
-  void AddNode(const Event& node) {
-    auto replay = std::find_if(open_.rbegin(), open_.rend(),
-                               [&](const Replay& open) { return open.correlation == node.id; });
-    if (replay == open_.rend()) {
-      if (open_.size() == kMaxOpen) CloseOldest();
-      open_.push_back({.correlation = node.id, .span = node.interval()});
-      replay = open_.rbegin();
-    }
-    replay->span = replay->span.Hull(node.interval());
-    ++replay->nodes;
-    const Launch* launch = node.shape->launch;
-    if (launch != nullptr && launch->graph) replay->graph = launch->graph;
-  }
-
-  void Save(v1::QueuesPart& part) {
-    while (!open_.empty()) CloseOldest();
-    v1::NamesPart saved;
-    table_.Save(saved);
-    part.mutable_graphs()->Swap(saved.mutable_rows());
-  }
-
- private:
-  struct Replay {
-    uint64_t correlation = 0;
-    Interval span;
-    uint64_t nodes = 0;
-    std::optional<uint64_t> graph;
-  };
-
-  static constexpr size_t kMaxOpen = 64;
-
-  void CloseOldest() {
-    const Replay& replay = open_.front();
-    // Older profilers do not say which graph it was, and its size is the best that tells.
-    const std::string name = replay.graph
-                                 ? absl::StrCat("CUDA graph ", *replay.graph)
-                                 : absl::StrCat("graph of ", Counted(replay.nodes, "node"));
-    table_.Get(Kind::kGraph, name).time.Add(replay.span.length().count());
-    table_.Trim(1);
-    open_.pop_front();
-  }
-
-  std::deque<Replay> open_;
-  NameTable table_{kMaxGraphBytes};
-};
 
 class QueuesReader final : public Queues::Reader {
  public:
@@ -175,7 +119,7 @@ class QueuesReader final : public Queues::Reader {
 
 }  // namespace
 
-Queues::Queues() : graphs_(kMaxGraphBytes) {}
+Queues::Queues() : graphs_(Replays::kMaxNameBytes) {}
 
 std::unique_ptr<Accumulator> Queues::NewPart() const { return std::make_unique<Queues>(); }
 

@@ -38,6 +38,7 @@ void Recurrences::AddRun(const Event& event, Series& series) {
   if (series.count == 0) {
     series.name = Abridge(event.shape->name, 200);
     series.collective = event.shape->collective != nullptr;
+    series.is_transfer = event.kind() == Kind::kCopy || event.kind() == Kind::kFill;
     series.events_before_first = events_;
     series.first_start = event.start;
   }

@@ -17,6 +17,8 @@ class Recurrences {
   struct Series {
     std::string name;
     bool collective = false;
+    // A copy or a fill. These come in steady trains that are no steps.
+    bool is_transfer = false;
     uint64_t count = 0;
     int64_t total_ns = 0;
     // How many of the source's events came before its first run, and before its last.
@@ -34,6 +36,7 @@ class Recurrences {
 
   // In order of first run.
   [[nodiscard]] std::vector<const Series*> series() const;
+  [[nodiscard]] bool on_device() const { return on_device_; }
   [[nodiscard]] uint64_t events() const { return events_; }
   [[nodiscard]] TraceTime end() const { return end_; }
 

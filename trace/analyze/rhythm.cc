@@ -76,6 +76,7 @@ double ReachOf(const Series& series, const Recurrences& all) {
 std::vector<Beat> FindBeats(const AllSeries& all, const Recurrences& recurrences) {
   std::vector<std::pair<int64_t, const Series*>> steady;
   for (const Series* series : all) {
+    if (series->is_transfer) continue;
     const std::optional<int64_t> period = SteadyPeriod(series->marks);
     if (period && ReachOf(*series, recurrences) >= 0.5) steady.emplace_back(*period, series);
   }
@@ -99,7 +100,8 @@ std::vector<Beat> FindBeats(const AllSeries& all, const Recurrences& recurrences
     join(*series, beats.back());
     if (leads(*series, *beats.back().anchor)) beats.back().anchor = series;
   }
-  const size_t recurring = std::ranges::count_if(all, [](const Series* s) { return s->count > 2; });
+  const size_t recurring =
+      std::ranges::count_if(all, [](const Series* s) { return s->count > 2 && !s->is_transfer; });
   for (Beat& beat : beats) {
     for (const Series* series : all) {
       if (series->marks.empty() && series->count == beat.anchor->count) join(*series, beat);
@@ -194,7 +196,8 @@ StepRun StepsBetween(Openings openings, const Series& anchor, double last_share,
 
 std::optional<StepRun> StepsOfPattern(const AllSeries& all, const Recurrences& recurrences) {
   const auto first = std::ranges::find_if(all, [&](const Series* series) {
-    return series->marks.size() > 2 * kFewRuns && ReachOf(*series, recurrences) >= 0.8;
+    return !series->is_transfer && series->marks.size() > 2 * kFewRuns &&
+           ReachOf(*series, recurrences) >= 0.8;
   });
   if (first == all.end()) return std::nullopt;
   const Series& series = **first;

@@ -23,7 +23,7 @@ class StepsReader final : public Analysis<v1::StepsPart>::Reader {
  public:
   StepsReader(const Timeline& timeline, const TimelineSource& source)
       : timeline_(timeline), source_(source) {
-    if (source.rank && !source.kinds().Has(Kind::kStep)) recurrences_.emplace(source);
+    if (source.rank) recurrences_.emplace(source);
   }
 
   void Add(Events events) override {
@@ -33,9 +33,11 @@ class StepsReader final : public Analysis<v1::StepsPart>::Reader {
 
   absl::Status Finish(v1::StepsPart& part) override {
     std::optional<StepRun> run = std::move(markers_).Finish();
-    const bool inferred = !run;
-    if (inferred && recurrences_) run = InferSteps(*recurrences_);
+    std::optional<StepRun> from_work = StepsOfWork(run);
+    const bool inferred = from_work.has_value();
+    if (inferred) run = std::move(from_work);
     if (!run || run->steps.empty()) return absl::OkStatus();
+    if (!inferred) ChargeUnusualGaps(*run);
     part.set_origin(inferred ? v1::STEP_ORIGIN_INFERRED : v1::STEP_ORIGIN_MARKERS);
     part.set_basis(run->basis);
     part.set_clipped(run->clipped);
@@ -60,6 +62,42 @@ class StepsReader final : public Analysis<v1::StepsPart>::Reader {
   }
 
  private:
+  // None if the markers will do. Those of a host that runs far ahead time only its launches.
+  [[nodiscard]] std::optional<StepRun> StepsOfWork(const std::optional<StepRun>& marked) const {
+    if (!recurrences_) return std::nullopt;
+    if (!marked || marked->steps.empty()) return InferSteps(*recurrences_);
+    const Interval span = marked->steps.front().Hull(marked->steps.back());
+    if (!recurrences_->on_device() || recurrences_->end() <= span.end ||
+        recurrences_->end() - span.end <= span.length()) {
+      return std::nullopt;
+    }
+    std::optional<StepRun> run = InferSteps(*recurrences_);
+    const bool same_steps =
+        run && std::abs(std::ssize(run->steps) - std::ssize(marked->steps)) <= 1;
+    return same_steps ? run : std::nullopt;
+  }
+
+  // A stall between two markers, as in a data loader, belongs to the step that it delays.
+  void ChargeUnusualGaps(StepRun& run) const {
+    std::vector<Interval>& steps = run.steps;
+    std::vector<int64_t> durations;
+    std::vector<int64_t> gaps;
+    for (size_t i = 1; i < steps.size(); ++i) {
+      durations.push_back(steps[i].length().count());
+      gaps.push_back(std::max(steps[i].start - steps[i - 1].end, Nanos(0)).count());
+    }
+    const int64_t usual = MedianOf(gaps);
+    const int64_t tolerance = std::max(ToleranceOf(gaps, usual), MedianOf(durations) / 5);
+    for (size_t i = 1; i < steps.size(); ++i) {
+      const int64_t excess = gaps[i - 1] - usual;
+      const bool follows = run.numbers.empty() || run.numbers[i] == run.numbers[i - 1] + 1;
+      if (excess > tolerance && follows &&
+          source_.RecordedWhole(kDeviceWork, {.start = steps[i - 1].end, .end = steps[i].start})) {
+        steps[i].start -= Nanos(excess);
+      }
+    }
+  }
+
   static bool IsSlow(const Interval& step, const v1::StepsPart& part) {
     return step.length().count() - part.median_ns() > part.tolerance_ns();
   }

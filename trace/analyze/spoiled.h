@@ -5,8 +5,10 @@
 
 namespace tacho {
 
-// Lists the figures on which the summary's errors and warnings cast doubt.
-void ListSpoiledFigures(v1::Summary& summary);
+class Timeline;
+
+// Lists the figures on which the summary's errors and warnings, or a filter by name, cast doubt.
+void ListSpoiledFigures(const Timeline& timeline, v1::Summary& summary);
 
 // Null if no finding spoils the figure with that key.
 const v1::Spoiled* FindSpoiled(const v1::Summary& summary, absl::string_view figure);

@@ -54,8 +54,9 @@ absl::StatusOr<Analysed> Analyse(const Timeline& timeline, const SummaryOptions&
 
   *summary.mutable_verification() = verifier.Finish(timeline);
   totals.Finish(timeline, summary);
-  names.Finish(options.every_name ? SIZE_MAX : top, summary);
-  queues.Finish(top, summary);
+  const size_t names_listed = options.every_name ? SIZE_MAX : top;
+  names.Finish(names_listed, summary);
+  queues.Finish(names_listed, summary);
   transfers.Finish(analysed.lateness, summary);
   ListStragglers(analysed.lateness, names, summary);
   analysed.steps = steps.Finish();
@@ -66,7 +67,7 @@ absl::StatusOr<Analysed> Analyse(const Timeline& timeline, const SummaryOptions&
   spans.Finish(summary);
   TACHO_ASSIGN_OR_RETURN(const std::vector<v1::XlaOperation> operations, xla.Finish(top));
   summary.mutable_xla_operations()->Add(operations.begin(), operations.end());
-  ListSpoiledFigures(summary);
+  ListSpoiledFigures(timeline, summary);
   WriteHeadlines(names.table(), analysed.steps.excess_ns, summary);
   return analysed;
 }

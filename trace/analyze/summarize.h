@@ -14,7 +14,7 @@ namespace tacho {
 struct SummaryOptions {
   // How many rows each list by name has.
   size_t top = 10;
-  // Kernels, operators and ranges are all listed.
+  // Kernels, graphs, operators and ranges are all listed.
   bool every_name = false;
 };
 

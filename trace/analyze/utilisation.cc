@@ -42,7 +42,7 @@ void UtilisationTable::Add(Events events) {
   places_.Clear();
   for (const Event& event : events) {
     if (event.kind() != Kind::kKernel || !event.is_slice()) continue;
-    const auto [row, table] = lookup_->Of(event);
+    const auto [row, table, cycles] = lookup_->Of(event);
     Place& place = places_.Get(*event.shape, [](const Shape&) { return Place(); });
     if (place.totals == nullptr || place.row != row) {
       std::string name = Abridge(event.shape->name, 1024);
@@ -51,9 +51,8 @@ void UtilisationTable::Add(Events events) {
                                                   : Key("", std::nullopt, name))};
     }
     const bool timed = !source_->IsOutlier(event);
-    place.totals->Add({.calls = 1,
-                       .time_ns = timed ? event.duration.count() : 0,
-                       .cycles = timed && row != nullptr ? row->cycles : 0});
+    place.totals->Add(
+        {.calls = 1, .time_ns = timed ? event.duration.count() : 0, .cycles = timed ? cycles : 0});
   }
 }
 

@@ -62,7 +62,7 @@ std::string NumberOrNull(bool present, double value) {
 // As Python's str() gives the value, less its spaces.
 std::string PythonText(const std::string& json) {
   if (json.empty()) return "Unknown";
-  std::string text = JsonStringMember(absl::StrCat("{\"v\":", json, "}"), "v").value_or("");
+  std::string text = ParseJsonString(json).value_or("");
   if (text.empty()) {
     bool quoted = false;
     for (const absl::string_view part : absl::StrSplit(json, '"')) {

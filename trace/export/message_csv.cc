@@ -23,7 +23,7 @@ std::string CsvCell(const std::string& json) {
   if (json == "null") return "";
   std::string text = json;
   if (json.starts_with('"')) {
-    text = JsonStringMember(absl::StrCat("{\"\":", json, "}"), "").value_or(json);
+    text = ParseJsonString(json).value_or(json);
     const absl::string_view start = absl::StripLeadingAsciiWhitespace(text);
     if (start.find_first_of("=+-@") == 0) text.insert(0, "'");
   }

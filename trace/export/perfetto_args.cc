@@ -20,12 +20,6 @@ std::vector<JsonMember> MembersWithSlotsAs(char digit, absl::string_view text) {
 
 }  // namespace
 
-std::string Unquoted(const std::string& json) {
-  if (!json.starts_with('"')) return json;
-  if (json.find('\\') == std::string::npos) return json.substr(1, json.size() - 2);
-  return JsonStringMember(absl::StrCat(R"({"":)", json, "}"), "").value_or(json);
-}
-
 const ArgEncoder::Args& ArgEncoder::Compile(absl::string_view text) {
   const auto [entry, is_new] = compiled_.try_emplace(text);
   Args& args = entry->second;
@@ -45,7 +39,7 @@ const ArgEncoder::Args& ArgEncoder::Compile(absl::string_view text) {
 }
 
 void ArgEncoder::EncodeValue(const std::string& json, Arg& arg) {
-  const std::string text = Unquoted(json);
+  const std::string text = ParseJsonString(json).value_or(json);
   if (double number = 0; absl::SimpleAtod(text, &number) && std::isfinite(number))
     arg.number = number;
   protozero::pbf_writer annotation(arg.annotation);

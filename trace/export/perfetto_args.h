@@ -11,9 +11,6 @@
 
 namespace tacho::pftrace {
 
-// The text of a JSON string; any other JSON value as it is.
-std::string Unquoted(const std::string& json);
-
 // Turns args into debug annotations. A list, an object, `null` and an integer beyond 64 bits become
 // their JSON text: Perfetto's own nesting drops empty lists, which in "Input Dims" mean scalars.
 class ArgEncoder {

@@ -47,7 +47,7 @@ EventWriter::Form EventWriter::FormOf(const Event& event) {
   if (!shape.extra.empty()) {
     for (JsonMember& member :
          ParseJsonObject(absl::StrCat("{", shape.extra, "}")).value_or(std::vector<JsonMember>())) {
-      const std::string text = Unquoted(member.value);
+      const std::string text = ParseJsonString(member.value).value_or(member.value);
       if (member.key == "ph") {
         if (text.size() == 1 && absl::string_view("benR").find(text[0]) != std::string::npos)
           form.phase = text[0];

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "trace/import/describe.h"
 #include "trace/import/ideal_cycles.h"
+#include "trace/import/inductor_cycles.h"
 #include "trace/model/records.h"
 #include "trace/model/status.h"
 

@@ -1,18 +1,13 @@
 #include "trace/import/ideal_cycles.h"
 
-#include <simdjson.h>
-
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "trace/import/json_view.h"
 #include "trace/import/mend.h"
-#include "trace/import/numbers.h"
 #include "trace/model/text.h"
 #include "trace/model/time.h"
 
@@ -20,7 +15,6 @@ namespace tacho::import {
 namespace {
 
 constexpr absl::string_view kTableOpening = "Ideal/Total Cycles";
-constexpr absl::string_view kNoCategory = "NotAvailable";
 constexpr size_t kMaxIdealNameBytes = 4096;
 constexpr size_t kIdealPartBytes = 32 << 10;
 
@@ -46,11 +40,11 @@ bool IsOnlyPrefix(absl::string_view text) {
   return text.empty() || !absl::ascii_isalpha(text.back()) || text.back() == 'Z';
 }
 
+}  // namespace
+
 std::string IdealName(absl::string_view text) {
   return Abridge(ValidUtf8(text), kMaxIdealNameBytes);
 }
-
-}  // namespace
 
 bool CompilerLogReader::HasSign(absl::string_view text) {
   return absl::StrContains(text, kTableOpening) || absl::StrContains(text, "[DeepRT]");
@@ -78,7 +72,10 @@ absl::Status CompilerLogReader::AddLine(absl::string_view line, uint64_t number)
     return absl::ResourceExhaustedError(absl::StrCat("the log is over the limit of ", kMaxTables,
                                                      " tables; keep those of the traced run"));
   }
-  if (absl::StrContains(line, "Perf Summary End")) table_line_ = 0;
+  if (absl::StrContains(line, "Perf Summary End")) {
+    ComplainOfCut();
+    table_line_ = 0;
+  }
   if (absl::StrContains(line, "DSM-AutoPilot BEGIN")) {
     Complain(absl::StrCat("line ", number,
                           " shows that autopilot was on, which fuses kernels, so that they no "
@@ -136,56 +133,6 @@ IdealCycles CompilerLogReader::Finish() && {
   if (tables_ == 0) Complain(absl::StrCat("the log has no table \"", kTableOpening, "\""));
   if (rows_ == 0) Complain("the log has no table with a row such as NAME-opCatCATEGORY CYCLES");
   return std::move(result_);
-}
-
-bool IsInductorCyclesFile(absl::string_view path) {
-  return path.substr(path.rfind('/') + 1) == "ideal_cycles.json";
-}
-
-IdealCycles ReadInductorCycles(absl::string_view path, absl::string_view json) {
-  const std::filesystem::path folder =
-      std::filesystem::path(std::string(path)).lexically_normal().parent_path();
-  const std::string kernel = folder.parent_path().filename().string();
-  if (folder.filename() != "perf" || kernel.empty()) {
-    return {.problem = "its path does not name its kernel, as KERNEL/perf/ideal_cycles.json does"};
-  }
-  absl::ConsumePrefix(&json, "\xef\xbb\xbf");
-  simdjson::dom::parser parser;
-  simdjson::dom::array entries;
-  if (parser.parse(std::string(json)).get(entries) != simdjson::SUCCESS) {
-    return {.problem = "it is cut short, or is no JSON list in UTF-8"};
-  }
-  // A kernel is a bundle of operations, which newer compilers sum up in an entry of its own.
-  std::optional<int64_t> total;
-  int64_t sum = 0;
-  int64_t heaviest = -1;
-  std::string category(kNoCategory);
-  for (const simdjson::dom::element entry : entries) {
-    simdjson::dom::element stated;
-    const int64_t cycles = entry["ideal_cycles"].get(stated) == simdjson::SUCCESS
-                               ? ParseScaled(Unquoted(simdjson::minify(stated)), 0).value_or(-1)
-                               : -1;
-    if (cycles < 0 || cycles == kOutOfRange) {
-      return {.problem = "an entry has no count as its ideal_cycles"};
-    }
-    std::string_view text;
-    const bool is_total = entry["sdsc_name"].get(text) == simdjson::SUCCESS && text == "TOTAL";
-    if (is_total) total = cycles;
-    sum = SaturatingAdd(sum, cycles);
-    if (entry["op_category"].get(text) != simdjson::SUCCESS || text.empty()) continue;
-    const absl::string_view named(text.data(), text.size());
-    if (cycles > heaviest && !absl::EqualsIgnoreCase(named, "total")) {
-      heaviest = cycles;
-      category = IdealName(named);
-    }
-  }
-  if (entries.size() == 0) return {.problem = "its list is empty"};
-  IdealCycles result;
-  v1::IdealTable::Row& row = *result.parts.emplace_back().add_rows();
-  row.set_kernel(IdealName(kernel));
-  row.set_category(category);
-  row.set_cycles(total.value_or(sum));
-  return result;
 }
 
 }  // namespace tacho::import

@@ -1,5 +1,4 @@
-// The ideal cycles that Spyre's compiler states for each kernel: in its log, or in Inductor's
-// cache.
+// The ideal cycles that Spyre's compiler states for each kernel in its log.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +17,11 @@ struct IdealCycles {
   // What is wrong with the file, or nothing.
   std::string problem;
 };
+
+inline constexpr absl::string_view kNoCategory = "NotAvailable";
+
+// A kernel's or a category's name, as a row may hold it.
+std::string IdealName(absl::string_view text);
 
 // Finds the tables among whatever else a run printed. A line may have a launcher's prefix, colours
 // and any line end.
@@ -48,10 +52,5 @@ class CompilerLogReader {
   int64_t table_cycles_ = 0;
   size_t part_bytes_ = 0;
 };
-
-// Whether the path is that of a kernel's file in the cache: KERNEL/perf/ideal_cycles.json.
-bool IsInductorCyclesFile(absl::string_view path);
-
-IdealCycles ReadInductorCycles(absl::string_view path, absl::string_view json);
 
 }  // namespace tacho::import

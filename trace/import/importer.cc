@@ -6,7 +6,7 @@
 #include "trace/import/compiler_output.h"
 #include "trace/import/describe.h"
 #include "trace/import/header.h"
-#include "trace/import/ideal_cycles.h"
+#include "trace/import/inductor_cycles.h"
 #include "trace/import/input.h"
 #include "trace/import/limits.h"
 #include "trace/import/manifest.h"

@@ -1,9 +1,8 @@
 #include "trace/import/json_view.h"
 
-#include <simdjson.h>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "trace/model/json_text.h"
 
 namespace tacho::import {
 namespace {
@@ -72,12 +71,7 @@ void AppendMember(const Member& member, std::string& out) {
 std::string TextOf(absl::string_view json) {
   if (json == "null") return {};
   if (!IsString(json) || !absl::StrContains(json, '\\')) return std::string(Unquoted(json));
-  thread_local simdjson::dom::parser parser;
-  std::string_view text;
-  if (parser.parse(json.data(), json.size()).get(text) != simdjson::SUCCESS) {
-    return std::string(Unquoted(json));
-  }
-  return std::string(text);
+  return ParseJsonString(json).value_or(std::string(Unquoted(json)));
 }
 
 }  // namespace tacho::import

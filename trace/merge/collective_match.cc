@@ -122,10 +122,14 @@ Pairs PairByOrder(const CollectiveRun& reference, const CollectiveRun& other) {
   Pairs in_time = PairByTime(reference.calls, other.calls);
   const Agreement by_order(in_order);
   const Agreement by_time(in_time);
-  const bool clocks_fit = std::chrono::abs(by_time.median) <= kEndsAgreeWithin &&
-                          !in_time.empty() && std::ranges::none_of(in_time, Differs);
-  const bool same_start = !reference.clipped && !other.clipped &&
-                          (stepped || reference.calls.size() == other.calls.size());
+  const bool clipped = reference.clipped || other.clipped;
+  const auto ran_together = [](const CollectivePair& pair) {
+    return pair.reference->interval.Touches(pair.other->interval);
+  };
+  const bool clocks_fit = !in_time.empty() && std::ranges::none_of(in_time, Differs) &&
+                          (std::chrono::abs(by_time.median) <= kEndsAgreeWithin ||
+                           (clipped && std::ranges::all_of(in_time, ran_together)));
+  const bool same_start = !clipped && (stepped || reference.calls.size() == other.calls.size());
   const bool order_is_better =
       by_order.holds && same_start && (!by_time.holds || by_order.spread / 2 <= by_time.spread);
   if (clocks_fit && !order_is_better) return by_time.holds ? in_time : Pairs();

@@ -111,7 +111,8 @@ absl::StatusOr<CollectiveRun> RankCollectives::Run(const std::string& group) con
     const ScanRequest request = RequestFor(*source);
     const v1::Source& record = *source->record;
     run.clipped |= request.window != Interval() || record.file().excerpt() ||
-                   !record.losses().empty() || record.coverage_size() > 1;
+                   record.file().on_demand() || !record.losses().empty() ||
+                   record.coverage_size() > 1;
     RunBuilder builder(group, run);
     TACHO_RETURN_IF_ERROR(snapshot_.Scan(request, [&](Events events) {
       for (const Event& event : events) builder.Add(event);

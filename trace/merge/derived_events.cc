@@ -116,13 +116,13 @@ class DerivedEvents::Deriver {
   }
 
   void ShowUtilisation(const Event& kernel, StepCounter& counter) {
-    const IdealKernel* row = ideal_->Of(kernel).kernel;
+    const IdealMatch match = ideal_->Of(kernel);
     if (kernel.duration == Nanos(0) || source_.IsOutlier(kernel)) return;
     std::string args = kUnknownValue;
-    if (row != nullptr) {
+    if (match.kernel != nullptr) {
       args = absl::StrFormat(
           R"({"Percent":%.4g,"Unknown":0})",
-          100 * side_.ideal.IdealNs(row->cycles) / static_cast<double>(kernel.duration.count()));
+          100 * side_.ideal.IdealNs(match.cycles) / static_cast<double>(kernel.duration.count()));
     }
     counter.Hold(kernel.interval(), std::move(args), kMatrixUnitsIdle);
   }

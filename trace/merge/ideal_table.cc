@@ -7,8 +7,11 @@
 namespace tacho {
 
 void IdealTable::AddRow(const std::string& kernel, const std::string& category, int64_t cycles) {
-  kernels.try_emplace(kernel, IdealKernel{.category = category, .cycles = cycles})
-      .first->second.rows.push_back(row_count++);
+  IdealKernel& listed =
+      kernels.try_emplace(kernel, IdealKernel{.category = category, .cycles = cycles})
+          .first->second;
+  listed.rows.push_back(row_count++);
+  listed.cycles_by_row.push_back(cycles);
 }
 
 const IdealKernel* IdealTable::Find(absl::string_view kernel) const {
@@ -23,9 +26,10 @@ void RunMatcher::Advance(const std::vector<Candidate>& from, absl::string_view k
     if (listed == nullptr) continue;
     const auto row = std::ranges::lower_bound(listed->rows, candidate.next_row);
     if (row == listed->rows.end()) continue;
+    const int64_t cycles = listed->cycles_by_row[row - listed->rows.begin()];
     advanced_.push_back({.table = candidate.table,
                          .next_row = *row + 1,
-                         .cycles = candidate.cycles + static_cast<double>(listed->cycles)});
+                         .cycles = candidate.cycles + static_cast<double>(cycles)});
   }
 }
 

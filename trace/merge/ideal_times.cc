@@ -231,7 +231,19 @@ IdealMatch IdealLookup::Of(const Event& kernel) {
   };
   Known& known = matches_.Get(*kernel.shape, look_up);
   if (known.varies || known.run_table != table) known = look_up(*kernel.shape);
-  return known.match;
+  IdealMatch match = known.match;
+  if (match.kernel == nullptr) return match;
+  match.cycles = match.kernel->cycles;
+  if (match.table != table) return match;
+  // A name that is listed twice takes its next row; a record that is written twice, the same one.
+  const std::vector<uint32_t>& rows = match.kernel->rows;
+  const bool moves_on = previous_ && previous_ != kernel.interval();
+  auto row = std::ranges::lower_bound(rows, row_ + (moves_on ? 1 : 0));
+  if (row == rows.end()) row = rows.begin();
+  previous_ = kernel.interval();
+  row_ = *row;
+  match.cycles = match.kernel->cycles_by_row[row - rows.begin()];
+  return match;
 }
 
 }  // namespace tacho

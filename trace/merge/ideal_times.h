@@ -27,6 +27,7 @@ inline bool IsIdealCycles(const TimelineSource& source) {
 struct IdealMatch {
   const IdealKernel* kernel = nullptr;
   const IdealTable* table = nullptr;
+  int64_t cycles = 0;
 };
 
 // Safe on any thread, once read. It must stay where it is.
@@ -104,6 +105,9 @@ class IdealLookup {
   const IdealTimes& ideal_;
   const std::vector<TableRun>& runs_;
   size_t run_ = 0;
+  // The last kernel that the run's table listed, and its row.
+  std::optional<Interval> previous_;
+  uint32_t row_ = 0;
   ShapeCache<Known> matches_;
 };
 

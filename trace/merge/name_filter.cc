@@ -4,14 +4,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tacho/v1/target.pb.h"
-#include "trace/merge/arg_reader.h"
 #include "trace/merge/derived_events.h"
-#include "trace/merge/spyre/kernel_names.h"
-#include "trace/model/json_text.h"
+#include "trace/merge/folded_names.h"
 #include "trace/model/status.h"
 #include "trace/model/text.h"
 
@@ -22,12 +18,6 @@ constexpr size_t kMaxPatternBytes = 16 << 10;
 constexpr int kMaxPatterns = 64;
 constexpr size_t kMaxFilterDepth = 4096;
 constexpr size_t kMaxDroppedFlows = 1 << 20;
-constexpr absl::string_view kFullNameKey = "full_name";
-
-bool IsPath(absl::string_view name) {
-  return absl::StartsWith(name, "/") || absl::StartsWith(name, "./") ||
-         absl::StartsWith(name, "../");
-}
 
 }  // namespace
 
@@ -72,36 +62,6 @@ std::vector<std::string> DescribeFilters(const v1::Target& target) {
   return flags;
 }
 
-std::string FoldName(absl::string_view name) {
-  if (const absl::string_view folder = InductorFolderIn(name); !folder.empty()) {
-    name = folder;
-  } else if (IsPath(name) && name.back() != '/') {
-    name.remove_prefix(name.rfind('/') + 1);
-  }
-  std::string folded;
-  for (size_t at = 0; at < name.size();) {
-    // Digits that run into letters, as in "sgemm_128x64", tell kernels apart and stay.
-    const bool separates = (name[at] == '_' || name[at] == '-') && at > 0 &&
-                           (absl::ascii_isalnum(name[at - 1]) || name[at - 1] == '_');
-    size_t end = at + 1;
-    while (separates && end < name.size() && absl::ascii_isdigit(name[end])) ++end;
-    if (end > at + 1 && (end == name.size() || !absl::ascii_isalpha(name[end]))) {
-      folded += "_[N]";
-      at = end;
-    } else {
-      folded += name[at++];
-    }
-  }
-  return folded;
-}
-
-std::string UnfoldedName(const Shape& shape) {
-  const absl::string_view full = TextArg(shape, kFullNameKey);
-  if (full.empty()) return std::string(shape.name);
-  if (!absl::StrContains(full, '\\')) return std::string(full);
-  return JsonStringMember(absl::StrCat(R"({"n":")", full, "\"}"), "n").value_or("");
-}
-
 const Shape* NameFilter::Decide(const Shape& shape) {
   if (!IsFlow(shape.phase) && !patterns_.Selects(shape.name)) return nullptr;
   if (!patterns_.folds() || shape.kind != Kind::kKernel) return &shape;
@@ -109,11 +69,7 @@ const Shape* NameFilter::Decide(const Shape& shape) {
   if (name == shape.name) return &shape;
   Folded& folded = folded_.emplace_back(Folded{.name = std::move(name), .shape = shape});
   folded.shape.name = folded.name;
-  if (!TextArg(shape, kFullNameKey).empty()) return &folded.shape;
-  const bool has_args = shape.args.size() > 2;
-  folded.args =
-      absl::StrCat(has_args ? shape.args.substr(0, shape.args.size() - 1) : "{",
-                   has_args ? ",\"" : "\"", kFullNameKey, "\":", JsonString(shape.name), "}");
+  folded.args = ArgsWithFullName(shape);
   folded.shape.args = folded.args;
   return &folded.shape;
 }

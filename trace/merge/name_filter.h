@@ -42,12 +42,6 @@ class NamePatterns {
 // The flags that ask for the target's filters, as `SourceFile.filters` records them.
 std::vector<std::string> DescribeFilters(const v1::Target& target);
 
-// "convolution_[N]" for "convolution_12", and for "/cache/convolution_12" too.
-std::string FoldName(absl::string_view name);
-
-// The name that the shape had before it was folded, in this read or in an earlier export.
-std::string UnfoldedName(const Shape& shape);
-
 // Applies the patterns, which it borrows, to one source's events in order of start. A flow stays or
 // goes with the slice that it is bound to. A folded kernel keeps its name in the arg `full_name`.
 class NameFilter {

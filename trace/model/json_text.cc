@@ -72,6 +72,12 @@ absl::Status ValidateJsonObject(absl::string_view object) {
   return error == simdjson::SUCCESS ? absl::OkStatus() : NotAnObject(error);
 }
 
+std::optional<std::string> ParseJsonString(absl::string_view json) {
+  std::string_view value;
+  if (ParseDom(json).get(value) != simdjson::SUCCESS) return std::nullopt;
+  return std::string(value);
+}
+
 std::optional<std::string> JsonStringMember(absl::string_view object, absl::string_view key) {
   std::string_view value;
   if (ParseDom(object)[std::string_view(key.data(), key.size())].get(value) != simdjson::SUCCESS)

@@ -23,6 +23,9 @@ struct JsonMember {
 absl::StatusOr<std::vector<JsonMember>> ParseJsonObject(absl::string_view object);
 std::string JsonObject(const std::vector<JsonMember>& members);
 
+// The unescaped text, if `json` is a JSON string.
+std::optional<std::string> ParseJsonString(absl::string_view json);
+
 // The unescaped value of that member, if `object` is a JSON object and the value a string.
 std::optional<std::string> JsonStringMember(absl::string_view object, absl::string_view key);
 

@@ -42,24 +42,27 @@ void PrintChanges(const v1::TraceDiff& diff, size_t top) {
                ? absl::StrCat(change.after_count())
                : absl::StrCat(change.before_count(), " > ", change.after_count());
   };
-  for (const auto& [subject, heading] : {std::pair(v1::CHANGE_SUBJECT_TOTAL, "Total"),
-                                         std::pair(v1::CHANGE_SUBJECT_KERNEL, "Kernel"),
-                                         std::pair(v1::CHANGE_SUBJECT_RANGE, "Range"),
-                                         std::pair(v1::CHANGE_SUBJECT_OPERATOR, "Operator"),
-                                         std::pair(v1::CHANGE_SUBJECT_BENCHMARK, "Benchmark")}) {
+  for (const auto& [subject, heading] :
+       {std::pair(v1::CHANGE_SUBJECT_TOTAL, "Total"),
+        std::pair(v1::CHANGE_SUBJECT_KERNEL, "Kernel"),
+        std::pair(v1::CHANGE_SUBJECT_GRAPH, "Graph replay"),
+        std::pair(v1::CHANGE_SUBJECT_COPY, "Copy"), std::pair(v1::CHANGE_SUBJECT_RANGE, "Range"),
+        std::pair(v1::CHANGE_SUBJECT_OPERATOR, "Operator"),
+        std::pair(v1::CHANGE_SUBJECT_BENCHMARK, "Benchmark")}) {
     Table table({"Change", ">By", ">Before", ">After", ">Runs", heading});
     size_t listed = 0;
     size_t more = 0;
     for (const v1::Change& change : diff.changes()) {
       if (change.subject() != subject) continue;
-      if (listed++ >= top && !change.regression()) {
+      if (listed++ >= top && !change.regression() && subject != v1::CHANGE_SUBJECT_TOTAL) {
         ++more;
         continue;
       }
       table.AddRow({change.regression() ? "REGRESSION" : EnumWord(change.change()),
                     change.has_percent() ? absl::StrFormat("%+.1f%%", change.percent()) : kUnknown,
                     time(change.has_before_ns(), change.before_ns()),
-                    time(change.has_after_ns(), change.after_ns()), runs(change), change.name()});
+                    time(change.has_after_ns(), change.after_ns()), runs(change),
+                    (change.outside_steps() ? "(outside the steps) " : "") + change.name()});
     }
     table.PrintAsSection();
     if (more > 0) std::cout << Styled(absl::StrCat("and ", more, " smaller"), Style::kDim) << "\n";
@@ -89,7 +92,7 @@ Action DefineDiff(CLI::App& command) {
           "Exit 1 if a total, a large kernel or a benchmark row is slower by more than this")
       ->transform(
           [](const std::string& text) { return text.substr(0, text.find_last_not_of('%') + 1); })
-      ->check(CLI::NonNegativeNumber.description(""))
+      ->check(CLI::Range(0.0, 1e6).description(""))
       ->type_name("PERCENT");
   command.add_option("--top", flags->top, "How many changes of each sort to print")
       ->check(CLI::Range(1, 1'000'000).description(""))

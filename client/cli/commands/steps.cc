@@ -8,6 +8,7 @@
 #include "client/cli/target.h"
 #include "client/cli/terminal.h"
 #include "client/cli/verdict_text.h"
+#include "trace/merge/ranks.h"
 #include "trace/model/status.h"
 #include "trace/model/text.h"
 
@@ -33,6 +34,13 @@ void PrintSteps(const v1::StepList& list) {
                               list.slow_count() == 0 ? "none" : FormatCount(list.slow_count()),
                               list.slow_count() > 1 ? " are" : " is", " slow."),
                  0);
+  if (const auto& ranks = list.ranks_left_out(); !ranks.empty()) {
+    PrintParagraph(
+        absl::StrCat("Not judged, since their steps have another length: ",
+                     ranks.size() == 1 ? "rank " : "ranks ",
+                     DescribeRanks({ranks.begin(), ranks.end()}), ". Give --rank to see theirs."),
+        0);
+  }
   for (const v1::SlowStep& step : list.slow()) {
     const double times = static_cast<double>(step.duration_ns()) /
                          static_cast<double>(std::max<int64_t>(list.median_ns(), 1));

@@ -64,6 +64,7 @@ Action DefineSummary(CLI::App& command) {
           PrintSpyreResults(summary, flags->top);
           PrintXlaOperations(summary);
           PrintBenchmarks(summary, flags->top);
+          PrintFootnotes(summary);
         },
         "top_kernels");
     return kExitDone;

@@ -99,6 +99,8 @@ function stepsSection(overview) {
   section(
     "Steps", heading("Steps"),
     remark(`${origin}. ${count(steps.slow_count)} of ${counted(steps.steps, "step")} ${steps.slow_count === 1 ? "is" : "are"} slow.`),
+    steps.ranks_left_out.length > 0 &&
+      remark(`Not judged, since their steps have another length: ranks ${steps.ranks_left_out.join(", ")}.`),
     doubt("steps"), stepChart(steps),
     steps.slow.length > 0 && sortableTable("Slow steps", [
       ["Step", "index", String], ["Duration", "duration_ns", duration], ["Over the median", "excess_ns", duration],
@@ -160,21 +162,31 @@ function tablesSection() {
   ];
   const frames = (noun) => [[noun, "name"], ...times, ["Its kernels", "kernel_time_ns", duration]];
   const moved = [["Bytes", "bytes", bytes], ["GB/s", "gb_per_s", real]];
+  const utilised = [
+    ["Category", "category"], ["Phase", "phase"], ["Calls", "calls", count], ["Time", "time_ns", duration],
+    ["Ideal cycles", "ideal_cycles", count], [`At ${summary.core_mhz} MHz`, "percent", percent],
+  ];
   const measured = summary.benchmarks.flatMap((benchmark) =>
     (benchmark.measurements.length > 0 ? benchmark.measurements : [{}]).map((row) => ({ ...benchmark, ...row })));
   const tables = [
     titledTable("Kernels", "top_kernels", [["Kernel", "name"], ["Share", "percent", percent], ...times,
                                            ["Launched by", (row) => row.launched_by[0]?.name]], summary.top_kernels),
-    titledTable("Utilisation", "utilisation", [
-      ["Category", "category"], ["Phase", "phase"], ["Calls", "calls", count], ["Time", "time_ns", duration],
-      ["Ideal cycles", "ideal_cycles", count], [`At ${summary.core_mhz} MHz`, "percent", percent],
-    ], summary.utilisation),
+    titledTable("Utilisation", "utilisation", utilised, summary.utilisation),
+    titledTable("Utilisation by kernel", "utilisation", [["Kernel", "name"], ...utilised], summary.kernel_utilisation),
+    titledTable("Power", "", [
+      ["Rank", "rank", String], ["Mean W", "mean_watts", real], ["Peak W", "max_watts", real],
+      ["Readings", "readings", count], ["Unknown", "unknown", count],
+    ], summary.power),
     titledTable("Operators", "top_operators", frames("Operator"), summary.top_operators),
     titledTable("Ranges", "top_ranges", frames("Range"), summary.top_ranges),
     titledTable("Graph replays", "graphs", [["Graph", "name"], ...times], summary.graphs),
     titledTable("Collectives", "collectives", [
       ["Kind", "kind"], ...times.slice(0, 2), ["Waiting", "waiting_ns", duration], ["Transfer", "transfer_ns", duration], ...moved,
     ], summary.collectives),
+    titledTable("Named collectives", "", [
+      ["Collective", "name"], ["Span", "duration_ns", duration], ["Ranks", (row) => row.ranks.length, count],
+      ["Size", "bytes", bytes], ["GB/s", "gb_per_second", real], ["All links, GB/s", "moved_gb_per_second", real],
+    ], summary.collective_spans),
     titledTable("Copies", "copies", [["Copy", "name"], ...times.slice(0, 2), ...moved], summary.copies),
     titledTable("XLA operations", "", [
       ["Operation", "op"], ["Events", "events", count], ["Device", "device_ns", duration], ["Host", "host_ns", duration],

@@ -68,7 +68,65 @@ TEST(Diff, ARegressionIsOverTheLimitAndLargeEnoughToMatter) {
 TEST(Diff, ALimitWithNothingToCompareIsAnError) {
   EXPECT_TRUE(DiffSummaries(KernelsOf({{"k", 1}}), v1::Summary(), std::nullopt).ok());
   EXPECT_TRUE(
-      absl::IsFailedPrecondition(DiffSummaries(KernelsOf({{"k", 1}}), v1::Summary(), 5).status()));
+      absl::IsFailedPrecondition(DiffSummaries(v1::Summary(), KernelsOf({{"k", 1}}), 5).status()));
+}
+
+TEST(Diff, ALimitIsRefusedForAFailedVerdictOrAnotherProgram) {
+  v1::Summary cut = KernelsOf({{"k", 1}});
+  *cut.mutable_verification()->add_findings() =
+      FromText<v1::Finding>("rule: 'truncated-input' severity: SEVERITY_ERROR");
+  for (const v1::Summary& after : {cut, KernelsOf({{"other", 1}})}) {
+    EXPECT_TRUE(DiffSummaries(KernelsOf({{"k", 2}}), after, std::nullopt).ok());
+    EXPECT_TRUE(
+        absl::IsFailedPrecondition(DiffSummaries(KernelsOf({{"k", 2}}), after, 5).status()));
+  }
+}
+
+TEST(Diff, WhatRegressedIsFoundAndNothingElse) {
+  const auto kernel = [](const char* name, int count, int ns) {
+    return absl::StrCat("top_kernels { name: '", name, "' time { count: ", count, " total_ns: ", ns,
+                        " } }");
+  };
+  const std::string op = "top_operators { name: 'mm' time { count: 1 total_ns: 9 } }";
+  const std::string row = "measurements { dtype: 'f16' latency_ms: 1 }";
+  const std::string other = absl::StrCat("benchmarks { operator: 'b' ", row, "}");
+  const struct {
+    const char* name;
+    std::string before;
+    std::string after;
+    std::vector<std::string> regressions;
+  } kCases[] = {
+      {"set-up in a shorter trace",
+       "steps: 10 kernels: 11 kernel_time_ns: 200 " + kernel("k", 10, 100) + kernel("init", 1, 100),
+       "steps: 5 kernels: 6 kernel_time_ns: 150 " + kernel("k", 5, 50) + kernel("init", 1, 100),
+       {}},
+      {"micro-batches against whole steps",
+       "steps: 40 median_step_ns: 10 step_origin: STEP_ORIGIN_INFERRED " + kernel("k", 40, 400),
+       "steps: 5 median_step_ns: 40 step_origin: STEP_ORIGIN_MARKERS " + kernel("k", 20, 200),
+       {}},
+      {"a fall back to the host", "kernels: 1 kernel_time_ns: 5 " + op, op, {"kernel time"}},
+      {"a graph",
+       "graphs { name: 'g' time { total_ns: 10 } }",
+       "graphs { name: 'g' time { total_ns: 20 } }",
+       {"g"}},
+      {"a benchmark that now fails",
+       absl::StrCat(other, "benchmarks { operator: 'a' ", row, "}"),
+       other + "benchmarks { operator: 'a' }",
+       {"a f16 "}},
+      {"one that was not run",
+       absl::StrCat(other, "benchmarks { operator: 'a' ", row, "}"),
+       other,
+       {}},
+  };
+  for (const auto& c : kCases) {
+    const v1::TraceDiff diff =
+        DiffSummaries(FromText<v1::Summary>(c.before), FromText<v1::Summary>(c.after), 5).value();
+    std::vector<std::string> regressions;
+    for (const v1::Change& change : diff.changes()) {
+      if (change.regression()) regressions.push_back(change.name());
+    }
+    EXPECT_EQ(regressions, c.regressions) << c.name;
+  }
 }
 
 }  // namespace

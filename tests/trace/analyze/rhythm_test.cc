@@ -84,5 +84,11 @@ TEST(StepMarkers, RangesAndMarksThatAreNamedAsStepsCount) {
   }
 }
 
+TEST(Rhythm, ATrainOfCopiesIsNoRhythm) {
+  SourceSpec source{.events = {Kernel(100ms, 1ms)}};
+  for (int i = 0; i < 50; ++i) source.events.push_back(Named(Kind::kCopy, "load", 1ms * i, 500us));
+  EXPECT_EQ(StepsOf({source}).steps(), 0);
+}
+
 }  // namespace
 }  // namespace tacho::test

@@ -115,5 +115,65 @@ TEST(SlowSteps, AHostGapNamesWhatTheHostWasIn) {
   EXPECT_THAT(list.slow(0).cause(), HasSubstr("idle 58.0 ms longer, in load_batch > aten::stack"));
 }
 
+TEST(SlowSteps, AStallBetweenMarkersBelongsToTheStepItDelays) {
+  const auto steps_numbered = [](int skip) {
+    SourceSpec source;
+    for (int step = 0; step < 9; ++step) {
+      const Nanos start = 11ms * step + (step >= 4 ? 60ms : 0ms);
+      const int number = step + (step >= 4 ? skip : 0);
+      source.events.push_back(Named(Kind::kAnnotation, absl::StrCat("step ", number), start, 10ms));
+      source.events.push_back(Kernel(start, 9ms));
+    }
+    return StepsOf({source});
+  };
+  EXPECT_EQ(BlameIn(steps_numbered(0)), (std::vector<Blamed>{{4, 0, v1::CAUSE_KIND_HOST_GAP, ""}}));
+  EXPECT_EQ(steps_numbered(5).slow_count(), 0);
+}
+
+TEST(SlowSteps, MarkersOfAHostThatRunsFarAheadGiveWayToTheWork) {
+  std::vector<SourceSpec> job =
+      Training{.ranks = 1, .delay = Stalls({{{0, 10, "embed"}, 80ms}})}.Run();
+  for (int step = 0; step < 60; ++step)
+    job[0].events.push_back(Named(Kind::kStep, "step", 1s + 100us * step, 100us));
+  const v1::StepList list = StepsOf(job);
+  EXPECT_EQ(list.origin(), v1::STEP_ORIGIN_INFERRED);
+  EXPECT_EQ(BlameIn(list), (std::vector<Blamed>{{10, 0, v1::CAUSE_KIND_KERNEL, "embed"}}));
+}
+
+TEST(SlowSteps, StepsAreInferredWhenAFilterTakesTheMarkers) {
+  EXPECT_EQ(StepsOf(Training{.markers = true}.Run(), "exclude: 'ProfilerStep'").steps(), 60);
+}
+
+TEST(SlowSteps, ARankAtAnotherPaceIsNamedAndAHelperIsPassedOver) {
+  SourceSpec helper{.record = "rank: 0"};
+  SourceSpec other{.record = "rank: 3"};
+  for (int i = 0; i < 30; ++i) {
+    helper.events.push_back(Named(Kind::kOperator, "fetch", 1s + 2ms * i, 1ms));
+    other.events.push_back(Kernel(1s + 50ms * i, 40ms));
+  }
+  std::vector<SourceSpec> job = Training{.ranks = 3}.Run();
+  job[0] = helper;
+  job.push_back(other);
+  const v1::StepList list = StepsOf(job);
+  EXPECT_EQ(list.steps(), 60);
+  EXPECT_THAT(list.ranks_left_out(), testing::ElementsAre(3));
+}
+
+TEST(SlowSteps, TwoRecordingsOfOneRankCountEachStepOnce) {
+  std::vector<SourceSpec> job = Training{.ranks = 2, .markers = true}.Run();
+  job.push_back(job[0]);
+  job[0].events.resize(job[0].events.size() / 3);
+  EXPECT_EQ(StepsOf(job).steps(), 60);
+}
+
+TEST(SlowSteps, NumbersThatStartAgainInEachEpochAreLinedUp) {
+  std::vector<SourceSpec> job = {{.record = "rank: 0"}, {.record = "rank: 1"}};
+  for (SourceSpec& source : job) {
+    for (int i = 0; i < 300; ++i)
+      source.events.push_back(Named(Kind::kStep, absl::StrCat("step ", i % 3), 10ms * i, 10ms));
+  }
+  EXPECT_EQ(StepsOf(job).steps(), 300);
+}
+
 }  // namespace
 }  // namespace tacho::test

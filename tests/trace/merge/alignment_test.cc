@@ -119,5 +119,12 @@ TEST(Alignment, NarrowingKeepsTheOffset) {
               ElementsAre(Undoes(1h)));
 }
 
+TEST(Alignment, CapturesThatBeganAStepApartAreNotShifted) {
+  std::vector<SourceSpec> job = {RankWithClock(0, 0s, Marks::kNone, 0, 20, 0s),
+                                 RankWithClock(1, 1500us, Marks::kNone, 1, 21, 0s)};
+  for (SourceSpec& source : job) source.record += " file { on_demand: true }";
+  EXPECT_THAT(OffsetsOf(job), ElementsAre(0, 0));
+}
+
 }  // namespace
 }  // namespace tacho::test

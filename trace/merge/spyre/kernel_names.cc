@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "trace/merge/arg_reader.h"
-#include "trace/merge/name_filter.h"
+#include "trace/merge/folded_names.h"
 
 namespace tacho {
 

@@ -35,6 +35,7 @@ class MissingRankRule final : public Rule {
     const int64_t failed = timeline.target().ranks().empty() ? ReportFailedProcesses(timeline) : 0;
     int32_t world = 0;
     bool ranks_left_out = false;
+    bool on_demand = false;
     std::set<int32_t> present;
     std::set<std::string> files;
     for (const TimelineSource& each : timeline.job_sources()) {
@@ -44,10 +45,12 @@ class MissingRankRule final : public Rule {
       present.insert(record.rank());
       files.insert(record.file().digest());
       ranks_left_out |= record.file().ranks_left_out();
+      on_demand |= record.file().on_demand();
     }
     if (world == 0 || present.empty()) return;
     MarkChecked();
-    const bool one_file = present.size() == 1 && files.size() == 1 && !files.contains("");
+    const bool one_file =
+        present.size() == 1 && files.size() == 1 && !files.contains("") && !on_demand;
     const auto& asked = timeline.target().ranks();
     const bool asked_for_absent = std::ranges::any_of(
         asked, [&](int32_t rank) { return rank >= 0 && rank < world && !present.contains(rank); });
@@ -60,9 +63,12 @@ class MissingRankRule final : public Rule {
     const int64_t absent = world - std::ssize(present) - failed;
     if (absent <= 0) return;
     Report(by_choice ? Severity::kNote : Severity::kWarning, nullptr, absent, [&] {
-      return Evidence{.detail =
-                          absl::StrCat("of ", world, ", the target has ",
-                                       present.empty() ? "none" : DescribeRanks(present), silent)};
+      return Evidence{.detail = absl::StrCat(
+                          "of ", world, ", the target has ",
+                          present.empty() ? "none"
+                                          : (present.size() == 1 ? "only rank " : "only ranks ") +
+                                                DescribeRanks(present),
+                          silent)};
     });
   }
 

@@ -14,7 +14,8 @@ class UtilisationOver100Rule final : public Rule {
     lookup_->Clear();
     for (const Event& event : events) {
       if (event.kind() != Kind::kKernel || !event.is_slice()) continue;
-      if (const IdealKernel* row = lookup_->Of(event).kernel) Judge(event, row->cycles);
+      const IdealMatch match = lookup_->Of(event);
+      if (match.kernel != nullptr) Judge(event, match.cycles);
     }
   }
 
