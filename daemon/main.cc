@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 #include <systemd/sd-daemon.h>
 
+#include <atomic>
 #include <csignal>
 #include <iostream>
 
@@ -73,8 +74,11 @@ absl::StatusOr<int> Run(int argc, char** argv) {
   TuneProcess();
   Metrics metrics;
   if (!config.metrics.empty()) config.server.observer = &metrics;
+  std::atomic<bool> stopping = false;
   const auto history =
-      config.clickhouse.read ? clickhouse::OpenHistory(config.clickhouse) : nullptr;
+      config.clickhouse.read
+          ? clickhouse::OpenHistory(config.clickhouse, [&] { return stopping.load(); })
+          : nullptr;
   config.server.history = history.get();
   if (!config.clickhouse.url.empty() && config.clickhouse.ship) {
     config.server.start_shipper = std::bind_front(clickhouse::StartShipper, config.clickhouse);
@@ -93,6 +97,7 @@ absl::StatusOr<int> Run(int argc, char** argv) {
 
   while (AwaitSignal(signals, *server) == SIGHUP) Reload(argc, argv, *server);
   spdlog::info("stopping");
+  stopping = true;
   sd_notify(0, "STOPPING=1");
   return 0;
 }

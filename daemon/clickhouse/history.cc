@@ -158,7 +158,8 @@ class HistorySnapshot final : public Snapshot {
 
 class DatabaseHistory final : public History {
  public:
-  explicit DatabaseHistory(const Options& options) : connection_(options, kReadPatience) {}
+  DatabaseHistory(const Options& options, std::function<bool()> stopping)
+      : connection_(options, kReadPatience, std::move(stopping)) {}
 
   [[nodiscard]] absl::StatusOr<std::vector<v1::Job>> ListJobs(const std::string& after,
                                                               size_t limit) const override {
@@ -216,8 +217,8 @@ class DatabaseHistory final : public History {
 
 }  // namespace
 
-std::unique_ptr<History> OpenHistory(const Options& options) {
-  return std::make_unique<DatabaseHistory>(options);
+std::unique_ptr<History> OpenHistory(const Options& options, std::function<bool()> stopping) {
+  return std::make_unique<DatabaseHistory>(options, std::move(stopping));
 }
 
 }  // namespace tacho::clickhouse

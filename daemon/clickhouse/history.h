@@ -7,7 +7,8 @@
 
 namespace tacho::clickhouse {
 
-// All that daemons have shipped there. It connects only when it is asked for something.
-std::unique_ptr<History> OpenHistory(const Options& options);
+// All that daemons have shipped there. It connects only when it is asked for something, and
+// its reads fail within a second of `stopping`.
+std::unique_ptr<History> OpenHistory(const Options& options, std::function<bool()> stopping);
 
 }  // namespace tacho::clickhouse

@@ -108,9 +108,7 @@ class QueueShipper final : public Shipper {
 
   absl::StatusOr<bool> Ship() {
     TACHO_ASSIGN_OR_RETURN(std::vector<PendingSource> pending, queue_.ListPending());
-    std::erase_if(lanes_, [&](const auto& lane) {
-      return !std::ranges::binary_search(pending, lane.first, {}, &PendingSource::key);
-    });
+    TACHO_RETURN_IF_ERROR(CloseLanes(pending));
     TACHO_ASSIGN_OR_RETURN(bool more, OpenLanes(pending));
 
     // The turn goes round, so that one large backlog holds up no other source.
@@ -131,6 +129,24 @@ class QueueShipper final : public Shipper {
     const absl::MutexLock lock(&mutex_);
     shipped_events_ += shipment.events();
     return !served.empty() && (more || !std::ranges::all_of(served, &Lane::caught_up));
+  }
+
+  // One that is still live was removed from the store, and would stay live in ClickHouse.
+  absl::Status CloseLanes(const std::vector<PendingSource>& pending) {
+    const auto is_gone = [&](const auto& lane) {
+      return !std::ranges::binary_search(pending, lane.first, {}, &PendingSource::key);
+    };
+    Insert sources("sources");
+    for (const auto& lane : lanes_) {
+      if (!is_gone(lane) || lane.second.row.source.state() != v1::SOURCE_STATE_LIVE) continue;
+      SourceDay row = lane.second.row;
+      ++row.version;
+      row.source.set_state(v1::SOURCE_STATE_ENDED_ABRUPTLY);
+      TACHO_RETURN_IF_ERROR(AddSourceRow(row, sources));
+    }
+    TACHO_RETURN_IF_ERROR(sources.Send(connection_));
+    std::erase_if(lanes_, is_gone);
+    return absl::OkStatus();
   }
 
   static bool HasNews(const PendingSource& source, const Lane& lane) {

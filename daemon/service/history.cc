@@ -35,6 +35,16 @@ History::Opened StoreHistory::OpenForDevices(const JobFilter& visible) const {
   return store_.OpenSnapshot(jobs);
 }
 
+History::Opened LayeredHistory::OpenJob(const std::string& job) const {
+  TACHO_ASSIGN_OR_RETURN(auto snapshot, fleet_.OpenJob(job));
+  return snapshot->sources().empty() ? own_.OpenJob(job) : std::move(snapshot);
+}
+
+History::Opened LayeredHistory::OpenJobAndPollers(const std::string& job) const {
+  TACHO_ASSIGN_OR_RETURN(auto snapshot, fleet_.OpenJobAndPollers(job));
+  return snapshot->sources().empty() ? own_.OpenJobAndPollers(job) : std::move(snapshot);
+}
+
 v1::Job JobOf(const std::vector<v1::Source>& sources) {
   v1::Job job;
   std::vector<TimelineSource> placed;

@@ -53,6 +53,28 @@ class StoreHistory final : public History {
   const Store& store_;
 };
 
+// A fleet's history, and behind it the jobs of this daemon that have not arrived there. Borrows
+// both.
+class LayeredHistory final : public History {
+ public:
+  LayeredHistory(const History& fleet, const History& own) : fleet_(fleet), own_(own) {}
+
+  [[nodiscard]] absl::StatusOr<std::vector<v1::Job>> ListJobs(const std::string& after,
+                                                              size_t limit) const override {
+    return fleet_.ListJobs(after, limit);
+  }
+  [[nodiscard]] Opened OpenJob(const std::string& job) const override;
+  [[nodiscard]] Opened OpenJobAndPollers(const std::string& job) const override;
+  [[nodiscard]] Opened OpenForDevices(const JobFilter& visible) const override {
+    return fleet_.OpenForDevices(visible);
+  }
+  [[nodiscard]] uint64_t device_generation() const override { return fleet_.device_generation(); }
+
+ private:
+  const History& fleet_;
+  const History& own_;
+};
+
 // Adds up the sources of one job.
 v1::Job JobOf(const std::vector<v1::Source>& sources);
 

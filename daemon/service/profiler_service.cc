@@ -38,7 +38,9 @@ ProfilerService::ProfilerService(Store& store, Gate& gate, StoreOptions options,
                                  const History* history)
     : store_(store),
       own_history_(store),
-      history_(history != nullptr ? *history : own_history_),
+      layered_(history != nullptr ? std::make_unique<LayeredHistory>(*history, own_history_)
+                                  : nullptr),
+      history_(layered_ != nullptr ? *layered_ : own_history_),
       gate_(gate),
       options_(std::move(options)),
       started_(SystemClock().Now()) {}
@@ -145,18 +147,19 @@ grpc::Status ProfilerService::GetJob(grpc::ServerContext* context, const v1::Get
 grpc::Status ProfilerService::DeleteJob(grpc::ServerContext* context,
                                         const v1::DeleteJobRequest* request,
                                         v1::DeleteJobResponse* response) {
-  return Guarded(
-      *context, Role::kAdmin, request->job(), [&](const Gate::Caller& caller) -> absl::Status {
-        if (&history_ != &own_history_) {
-          return absl::FailedPreconditionError(
-              "this daemon reads from ClickHouse, where jobs expire by themselves; "
-              "docs/clickhouse.md says how to remove one sooner");
-        }
-        TACHO_ASSIGN_OR_RETURN(*response->mutable_job(), DescribeJob(own_history_, request->job()));
-        TACHO_RETURN_IF_ERROR(store_.DeleteJob(request->job()));
-        spdlog::info("deleted job '{}' for {}", request->job(), caller.name());
-        return absl::OkStatus();
-      });
+  return Guarded(*context, Role::kAdmin, request->job(),
+                 [&](const Gate::Caller& caller) -> absl::Status {
+                   absl::StatusOr<v1::Job> job = DescribeJob(own_history_, request->job());
+                   if (layered_ != nullptr && absl::IsNotFound(job.status())) {
+                     return absl::FailedPreconditionError(
+                         "this daemon reads from ClickHouse, where jobs expire by themselves; "
+                         "docs/clickhouse.md says how to remove one sooner");
+                   }
+                   TACHO_ASSIGN_OR_RETURN(*response->mutable_job(), std::move(job));
+                   TACHO_RETURN_IF_ERROR(store_.DeleteJob(request->job()));
+                   spdlog::info("deleted job '{}' for {}", request->job(), caller.name());
+                   return absl::OkStatus();
+                 });
 }
 
 grpc::Status ProfilerService::ListProcesses(grpc::ServerContext* context,

@@ -87,6 +87,8 @@ class ProfilerService final : public v1::Profiler::Service {
 
   Store& store_;
   const StoreHistory own_history_;
+  // Null unless it reads from a fleet's history.
+  const std::unique_ptr<const History> layered_;
   const History& history_;
   Gate& gate_;
   Turnstile reads_{4, std::chrono::seconds(10)};

@@ -29,9 +29,11 @@ CREATE TABLE IF NOT EXISTS events
     correlation UInt64,
     args_values Array(Int64),
     args String ALIAS arrayStringConcat(arrayMap(
-        (text, number) -> concat(text, number),
+        (text, decimal, hexadecimal) -> concat(text, if(text LIKE '%0x', hexadecimal, decimal)),
         splitByChar('\x01', args_template),
-        arrayPushBack(arrayMap(number -> toString(number), args_values), '')))
+        arrayPushBack(arrayMap(number -> toString(number), args_values), ''),
+        arrayPushBack(arrayMap(
+            number -> replaceRegexpOne(lower(hex(toUInt64(number))), '^0', ''), args_values), '')))
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY day

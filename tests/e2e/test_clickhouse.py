@@ -13,6 +13,8 @@ import time
 from pathlib import Path
 
 import clickhouse
+import flex
+import grpc
 import pytest
 from api import (CLOSE, EPOCH, collector, event_pb2, inventory, kernels, kind_pb2, profiler,
                  profiler_pb2, publish, read_starts, source_pb2)
@@ -161,6 +163,29 @@ def test_names_are_data(edge, reader, shards):
     assert "expire by themselves" in reader.tacho("rm", job, status=2).stderr
 
 
+def test_args_read_in_sql_as_they_were_written(edge, shards, tmp_path):
+    edge.tacho("import", "--job", "j", flex.write(
+        tmp_path / "t.json", flex.kernel("mm", 1, 2, TS1="0xf0f", TS2="0x0", size=-15)))
+    await_status(edge)
+    args = json.loads(shards[0].post("SELECT args FROM events WHERE kind = 'kernel'"))
+    assert (args["TS1"], args["TS2"], args["size"]) == ("0xf0f", "0x0", -15)
+
+
+def test_a_reader_serves_and_removes_its_own_jobs_too(reader):
+    publish(reader, kernels(1, [3]), job="own")
+    assert read_starts(reader, "own") == [3]
+    reader.tacho("rm", "own")
+    assert sources(reader, "own") == []
+
+
+def test_a_live_source_that_is_removed_ends_there(edge, reader):
+    stream = open_stream(edge, "j")
+    wait_until(lambda: sources(reader, "j"))
+    edge.tacho("rm", "j")
+    wait_until(lambda: sources(reader, "j")[0].state == source_pb2.SOURCE_STATE_ENDED_ABRUPTLY)
+    stream.responses.cancel()
+
+
 def test_a_job_comes_with_its_devices_readings_and_the_documented_queries_answer(
         start_edge, reader, shards):
     def gpus(rank):
@@ -293,6 +318,16 @@ def test_sigterm_sends_what_is_left_and_does_not_wait_for_a_stopped_server(
     finally:
         shards[0].process.send_signal(signal.SIGCONT)
     assert "shipping stopped" in edge.log.read_text()
+
+
+def test_sigterm_does_not_wait_for_a_read_from_a_stopped_server(reader, shards):
+    shards[1].process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(grpc.RpcError):
+            profiler(reader).ListJobs(profiler_pb2.ListJobsRequest(), timeout=0.5)
+        reader.stop()
+    finally:
+        shards[1].process.send_signal(signal.SIGCONT)
 
 
 def test_tls_and_a_password_from_a_config_file(start_daemon, shards, keys, tmp_path):
