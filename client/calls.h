@@ -26,10 +26,12 @@ struct Client::Stubs {
   std::shared_ptr<PublishCalls> publish_calls = std::make_shared<PublishCalls>();
 };
 
-// It connects at the first call, and gives that `patience`.
+// It connects at the first call, and gives that `patience`. With `pings`, a call that may rightly
+// be silent for long fails when its host leaves a ping unanswered for that long.
 absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,
                                                            const ClientOptions& options,
-                                                           std::chrono::nanoseconds patience);
+                                                           std::chrono::nanoseconds patience,
+                                                           bool pings = false);
 
 // The two libraries number their codes alike.
 inline absl::Status FromGrpc(const grpc::Status& status) {

@@ -71,7 +71,7 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
 }
 
 grpc::ChannelArguments DaemonChannelArguments(const ClientOptions& options,
-                                              std::chrono::nanoseconds patience) {
+                                              std::chrono::nanoseconds patience, bool pings) {
   grpc::ChannelArguments arguments;
   // A host's HTTP proxy is for the outside world, and a daemon is never there.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -83,6 +83,12 @@ grpc::ChannelArguments DaemonChannelArguments(const ClientOptions& options,
       std::clamp<int64_t>(patience / std::chrono::milliseconds(1), 100, 3'600'000));
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, patience_ms);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, patience_ms);
+  if (pings) {
+    // The daemon allows one in five seconds.
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 6'000);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, patience_ms);
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  }
   if (!options.tls_name.empty()) arguments.SetSslTargetNameOverride(options.tls_name);
   return arguments;
 }
@@ -91,7 +97,8 @@ grpc::ChannelArguments DaemonChannelArguments(const ClientOptions& options,
 
 absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& address,
                                                            const ClientOptions& options,
-                                                           std::chrono::nanoseconds patience) {
+                                                           std::chrono::nanoseconds patience,
+                                                           bool pings) {
   TACHO_ASSIGN_OR_RETURN(const Reach reach, ReachOf(address));
   if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
     return absl::InvalidArgumentError("a token has only ASCII characters, and no spaces");
@@ -100,7 +107,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> OpenChannel(const std::string& ad
   std::vector<std::unique_ptr<experimental::ClientInterceptorFactoryInterface>> interceptors;
   if (!options.token.empty()) interceptors.push_back(std::make_unique<TokenSender>(options.token));
   return experimental::CreateCustomChannelWithInterceptors(
-      address, credentials, DaemonChannelArguments(options, patience), std::move(interceptors));
+      address, credentials, DaemonChannelArguments(options, patience, pings),
+      std::move(interceptors));
 }
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address,

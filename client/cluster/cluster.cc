@@ -4,6 +4,7 @@
 
 #include "client/cluster/cluster_catalog.h"
 #include "client/cluster/cluster_control.h"
+#include "client/cluster/cluster_pytorch.h"
 #include "client/cluster/cluster_snapshot.h"
 #include "daemon/service/history.h"
 #include "daemon/service/read_streams.h"

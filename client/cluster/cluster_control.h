@@ -9,11 +9,6 @@ namespace tacho {
 // Every host keeps the same moments, each by its own clock.
 absl::StatusOr<v1::CaptureResponse> CaptureOnAll(Hosts& hosts, v1::CaptureRequest request);
 
-// Every host starts at the same moment, and stores its traces under the same name. `tell` gets the
-// state of all processes at each change, on any thread but on one at a time.
-absl::Status CapturePyTorchOnAll(Hosts& hosts, v1::CapturePyTorchRequest request,
-                                 absl::FunctionRef<void(const v1::PyTorchCapture&)> tell);
-
 absl::StatusOr<v1::SetLevelResponse> SetLevelOnAll(Hosts& hosts,
                                                    const v1::SetLevelRequest& request);
 absl::StatusOr<v1::DeleteJobResponse> DeleteJobOnAll(Hosts& hosts,

@@ -11,7 +11,6 @@
 namespace tacho {
 namespace {
 
-constexpr size_t kMaxHostsAtOnce = 2048;
 constexpr int kClockProbes = 4;
 
 // Each host takes a socket, and a shell's usual limit is 1,024.
@@ -28,15 +27,25 @@ absl::StatusOr<Hosts> Hosts::Connect(const std::vector<HostAddress>& addresses,
                                      ClientOptions options, Nanos patience) {
   AllowManySockets();
   Hosts hosts;
+  hosts.options_ = options;
   hosts.patience_ = patience;
   for (const HostAddress& address : addresses) {
     options.tls_name = address.tls_name;
     TACHO_ASSIGN_OR_RETURN(const auto channel, OpenChannel(address.address, options, patience));
-    Host& host = hosts.hosts_.emplace_back(
-        Host{.profiler = v1::Profiler::NewStub(channel), .peer = v1::Peer::NewStub(channel)});
+    Host& host = hosts.hosts_.emplace_back(Host{.profiler = v1::Profiler::NewStub(channel),
+                                                .peer = v1::Peer::NewStub(channel),
+                                                .tls_name = address.tls_name});
     host.report.set_address(address.address);
   }
   return hosts;
+}
+
+absl::StatusOr<std::unique_ptr<v1::Profiler::Stub>> Hosts::OpenWatched(const Host& host) const {
+  ClientOptions options = options_;
+  options.tls_name = host.tls_name;
+  TACHO_ASSIGN_OR_RETURN(const auto channel,
+                         OpenChannel(host.report.address(), options, patience_, /*pings=*/true));
+  return v1::Profiler::NewStub(channel);
 }
 
 void Hosts::SetDeadline(grpc::ClientContext& context, Nanos beyond) const {
@@ -71,7 +80,7 @@ absl::Status Hosts::AskAll(absl::FunctionRef<absl::Status(size_t index, Host& ho
     }
   };
   {
-    std::vector<std::jthread> threads(std::min(hosts_.size(), kMaxHostsAtOnce));
+    std::vector<std::jthread> threads(std::min(hosts_.size(), kMaxAtOnce));
     for (std::jthread& thread : threads) thread = std::jthread(work);
   }
   if (failed() < hosts_.size()) return absl::OkStatus();

@@ -20,6 +20,7 @@ namespace tacho {
 struct Host {
   std::unique_ptr<v1::Profiler::Stub> profiler;
   std::unique_ptr<v1::Peer::Stub> peer;
+  std::string tls_name;
   // With no `problem`, which `failure` stands for.
   v1::HostReport report;
   // Once it is not OK, the host is asked nothing more: so it costs one deadline.
@@ -34,6 +35,9 @@ struct Host {
 // The daemons that one command asks. One thread at a time.
 class Hosts {
  public:
+  // Any more wait their turn.
+  static constexpr size_t kMaxAtOnce = 2048;
+
   // `patience` is how long a host may be silent.
   static absl::StatusOr<Hosts> Connect(const std::vector<HostAddress>& addresses,
                                        ClientOptions options, Nanos patience);
@@ -41,6 +45,10 @@ class Hosts {
   // Runs `ask` for each host that has not failed, all at once, after measuring its clock the first
   // time. An error fails that host alone. If every host has failed, it gives the first one's error.
   absl::Status AskAll(absl::FunctionRef<absl::Status(size_t index, Host& host)> ask);
+
+  // For a call that may be silent for minutes: it fails if the host itself stops answering.
+  [[nodiscard]] absl::StatusOr<std::unique_ptr<v1::Profiler::Stub>> OpenWatched(
+      const Host& host) const;
 
   // Gives a call that long beyond the patience.
   void SetDeadline(grpc::ClientContext& context, Nanos beyond = Nanos(0)) const;
@@ -54,6 +62,7 @@ class Hosts {
   absl::Status MeasureClock(Host& host) const;
 
   std::deque<Host> hosts_;
+  ClientOptions options_;
   Nanos patience_{0};
 };
 

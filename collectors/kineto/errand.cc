@@ -46,6 +46,7 @@ v1::PyTorchProcess DescribeClient(const Client& client) {
 bool Descends(const Client& client, const Client& ancestor) {
   const std::vector<int32_t>& pids = client.message.pids;
   return client.peer.uid == ancestor.peer.uid &&
+         client.identity.pid_namespace == ancestor.identity.pid_namespace &&
          std::find(pids.begin() + 1, pids.end(), ancestor.message.pids[0]) != pids.end();
 }
 

@@ -1,6 +1,7 @@
 #include "collectors/kineto/identity.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -65,6 +66,8 @@ Identity Identify(const Message& message, const ucred& peer, const std::string& 
       .trace_root =
           WritesToSharedFolder(settings, shared_folder, came_by_folder) ? shared_folder : "/tmp"};
   identity.source.mutable_process()->set_uid(peer.uid);
+  if (struct stat file = {}; stat(absl::StrCat("/proc/", peer.pid, "/ns/pid").c_str(), &file) == 0)
+    identity.pid_namespace = file.st_ino;
   // Ranks that torch.multiprocessing spawned, or whose environment is closed, show no rank.
   const bool has_siblings =
       parent > 0 &&

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <cstdint>
 #include <string>
 
 #include "collectors/kineto/protocol.h"
@@ -14,6 +15,8 @@ struct Identity {
   v1::Source source;
   // The folder under which Kineto will agree to write.
   std::string trace_root;
+  // Its inode, or 0 if it is closed to us. Pids in different ones have nothing in common.
+  uint64_t pid_namespace = 0;
 };
 
 // From the process's environment if we may read it, a note of `tacho run`, and its message.

@@ -44,7 +44,7 @@ absl::StatusOr<std::string> ChooseJob(const Store& store) {
   const v1::Source* last = nullptr;
   for (const v1::Source& source : snapshot->sources()) {
     if (source.state() == v1::SOURCE_STATE_LIVE) running.insert(source.job());
-    if (source.dialect() != "cupti" || source.has_file()) continue;
+    if (source.type() != v1::SOURCE_TYPE_PROCESS || source.has_file()) continue;
     if (last == nullptr || source.stats().last_end_ns() > last->stats().last_end_ns())
       last = &source;
   }

@@ -100,13 +100,14 @@ class PyTorchCaptureRun {
     } while (std::ranges::any_of(errands_, &kineto::Errand::is_under_way));
     TACHO_RETURN_IF_ERROR(Report());
 
-    TACHO_ASSIGN_OR_RETURN(const bool stored,
-                           ImportPyTorchTraces(store, job, errands_, call_.cancelled));
+    const bool some_by_choice = request_.ranks_left_out() || !request_.pids().empty();
+    TACHO_ASSIGN_OR_RETURN(const bool stored, ImportPyTorchTraces(store, job, errands_,
+                                                                  some_by_choice, call_.cancelled));
+    Gather();
     if (stored) {
       capture_.set_job(job);
       TACHO_RETURN_IF_ERROR(Review(store, job));
     }
-    Gather();
     // So that the files are gone when the caller hears of the end.
     errands_.clear();
     return call_.send(capture_);
@@ -171,27 +172,16 @@ class PyTorchCaptureRun {
   // Keeps the devices' readings for as long as the traces, and notes ranks that missed each other.
   absl::Status Review(Store& store, const std::string& job) {
     TACHO_ASSIGN_OR_RETURN(const auto snapshot, store.OpenSnapshot({job}));
-    std::optional<Interval> hull;
-    Interval common;
+    std::vector<Interval> spans;
     for (const v1::Source& source : snapshot->sources()) {
-      const std::optional<Interval> stored = StoredSpan(source);
-      if (!stored) continue;
-      const Interval span = stored->Shifted(WallShift(source));
-      hull = span.Hull(hull.value_or(span));
-      common = {.start = std::max(common.start, span.start), .end = std::min(common.end, span.end)};
+      if (const auto stored = StoredSpan(source))
+        spans.push_back(stored->Shifted(WallShift(source)));
     }
-    if (!hull) return absl::OkStatus();
-    if (request_.has_iterations() && common.length() < hull->length() / 2) {
-      for (kineto::Errand& errand : errands_) {
-        if (errand.outcome().state() != v1::PY_TORCH_STATE_CAPTURED) continue;
-        errand.outcome().set_problem(
-            "the processes traced different steps; give a --round-up of as many steps as ten polls "
-            "take, or use --for");
-      }
-    }
+    if (spans.empty()) return absl::OkStatus();
+    NoteTracedSpans(request_, spans, capture_);
     v1::CaptureRequest pin;
     pin.set_job(job);
-    pin.set_last_ns(hull->length().count() + 1);
+    pin.set_last_ns(capture_.last_event_ns() - capture_.first_event_ns() + 1);
     return Capture(store, nullptr, pin, call_.cancelled).status();
   }
 
@@ -222,6 +212,25 @@ class PyTorchCaptureRun {
 
 }  // namespace
 
+void NoteTracedSpans(const v1::CapturePyTorchRequest& request, std::span<const Interval> spans,
+                     v1::PyTorchCapture& capture) {
+  Interval hull = spans[0];
+  Interval common;
+  for (const Interval& span : spans) {
+    hull = hull.Hull(span);
+    common = {.start = std::max(common.start, span.start), .end = std::min(common.end, span.end)};
+  }
+  capture.set_first_event_ns(ToNs(hull.start));
+  capture.set_last_event_ns(ToNs(hull.end));
+  if (!request.has_iterations() || common.length() >= hull.length() / 2) return;
+  for (v1::PyTorchOutcome& outcome : *capture.mutable_processes()) {
+    if (outcome.state() != v1::PY_TORCH_STATE_CAPTURED) continue;
+    outcome.set_problem(
+        "the processes traced different steps; give a --round-up of as many steps as ten polls "
+        "take, or use --for");
+  }
+}
+
 absl::Status CapturePyTorch(Store& store, kineto::Registry& registry, cupti::Recorder* recorder,
                             const v1::CapturePyTorchRequest& request, const PyTorchCall& call) {
   TACHO_RETURN_IF_ERROR(CheckPyTorchRequest(request));
@@ -232,6 +241,12 @@ absl::Status CapturePyTorch(Store& store, kineto::Registry& registry, cupti::Rec
   if (!request.store_as().empty()) TACHO_RETURN_IF_ERROR(call.check(request.store_as()));
   TACHO_ASSIGN_OR_RETURN(const std::string job, NameCapture(store, request.store_as(), clients));
   TACHO_RETURN_IF_ERROR(call.check(job));
+  if (request.dry_run()) {
+    v1::PyTorchCapture named;
+    for (const kineto::Client& client : clients)
+      *named.add_processes()->mutable_process() = kineto::DescribeClient(client);
+    return call.send(named);
+  }
   spdlog::info("capturing {} as job '{}' for {}", Counted(clients.size(), "PyTorch process"), job,
                call.caller);
   return PyTorchCaptureRun(registry, request, call, std::move(clients)).Run(store, recorder, job);

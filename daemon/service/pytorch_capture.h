@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 
 #include "absl/status/status.h"
@@ -24,5 +25,10 @@ struct PyTorchCall {
 // Asks the processes, waits for each, and imports their files. `recorder` may be null.
 absl::Status CapturePyTorch(Store& store, kineto::Registry& registry, cupti::Recorder* recorder,
                             const v1::CapturePyTorchRequest& request, const PyTorchCall& call);
+
+// Gives the capture its first and last event, and a problem if its parts missed each other's steps.
+// `spans` has one for each process or host, and is not empty.
+void NoteTracedSpans(const v1::CapturePyTorchRequest& request, std::span<const Interval> spans,
+                     v1::PyTorchCapture& capture);
 
 }  // namespace tacho

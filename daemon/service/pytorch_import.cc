@@ -19,8 +19,9 @@ namespace {
 constexpr size_t kTracePieceBytes = 1 << 20;
 
 // What all of a capture's sources are to say of the processes that are not among them.
-v1::Source DescribeAbsent(std::list<kineto::Errand>& errands) {
+v1::Source DescribeAbsent(std::list<kineto::Errand>& errands, bool ranks_left_out) {
   v1::Source absent;
+  absent.mutable_file()->set_ranks_left_out(ranks_left_out);
   size_t missing = 0;
   for (kineto::Errand& errand : errands) {
     const v1::PyTorchOutcome& outcome = errand.outcome();
@@ -41,6 +42,7 @@ v1::Source DescribeAbsent(std::list<kineto::Errand>& errands) {
 // A trace that PyTorch takes on demand seldom states its rank.
 void AddWhatIsKnown(const v1::Source& known, v1::Source& source) {
   source.set_host(HostName());
+  source.mutable_file()->set_on_demand(true);
   *source.mutable_process() = known.process();
   source.mutable_labels()->insert(known.labels().begin(), known.labels().end());
   if (source.has_rank() || !known.has_rank()) return;
@@ -51,10 +53,10 @@ void AddWhatIsKnown(const v1::Source& known, v1::Source& source) {
 class PyTorchImport {
  public:
   PyTorchImport(ImportTransaction& transaction, std::list<kineto::Errand>& errands,
-                const std::function<bool()>& cancelled)
+                bool ranks_left_out, const std::function<bool()>& cancelled)
       : transaction_(transaction),
         errands_(errands),
-        absent_(DescribeAbsent(errands)),
+        absent_(DescribeAbsent(errands, ranks_left_out)),
         cancelled_(cancelled) {}
 
   // An error of the store or the call is returned, and one of the file ends the errand.
@@ -138,12 +140,12 @@ class PyTorchImport {
 }  // namespace
 
 absl::StatusOr<bool> ImportPyTorchTraces(Store& store, const std::string& job,
-                                         std::list<kineto::Errand>& errands,
+                                         std::list<kineto::Errand>& errands, bool ranks_left_out,
                                          const std::function<bool()>& cancelled) {
   // If a file is refused, the others are read again, so that their sources tell of it.
   while (std::ranges::any_of(errands, &kineto::Errand::is_written)) {
     TACHO_ASSIGN_OR_RETURN(const auto transaction, store.BeginImport(job));
-    PyTorchImport pass(*transaction, errands, cancelled);
+    PyTorchImport pass(*transaction, errands, ranks_left_out, cancelled);
     bool refused = false;
     for (kineto::Errand& errand : errands) {
       if (!errand.is_written()) continue;

@@ -50,6 +50,12 @@ bool IsLauncherOrHelper(const kineto::Client& client, const std::vector<kineto::
   });
 }
 
+std::vector<kineto::Client> LessLaunchersAndHelpers(const std::vector<kineto::Client>& all) {
+  std::vector<kineto::Client> rest = all;
+  std::erase_if(rest, [&](const auto& client) { return IsLauncherOrHelper(client, all); });
+  return rest;
+}
+
 // "train (pids 41, 42)", for each job.
 std::vector<std::string> DescribePyTorchJobs(const std::vector<kineto::Client>& clients) {
   std::map<std::string, std::vector<int32_t>> pids;
@@ -112,9 +118,7 @@ void DescribePyTorch(kineto::Registry& registry, cupti::Recorder* recorder,
 absl::StatusOr<std::vector<kineto::Client>> SelectPyTorch(std::vector<kineto::Client> clients,
                                                           const v1::CapturePyTorchRequest& request,
                                                           const std::string& folder) {
-  const std::vector<kineto::Client> all = clients;
-  std::erase_if(clients, [&](const auto& client) { return IsLauncherOrHelper(client, all); });
-  const std::vector<std::string> jobs = DescribePyTorchJobs(clients);
+  const std::vector<std::string> jobs = DescribePyTorchJobs(LessLaunchersAndHelpers(clients));
   const std::string registered = Abridge(absl::StrJoin(jobs, ", "), 1000);
   if (jobs.empty()) {
     return absl::NotFoundError(absl::StrCat("no PyTorch process is registered; to register a job, ",
@@ -125,6 +129,7 @@ absl::StatusOr<std::vector<kineto::Client>> SelectPyTorch(std::vector<kineto::Cl
         "several PyTorch jobs are registered; give --all, --pids or one of ", registered));
   }
   std::erase_if(clients, [&](const kineto::Client& client) { return !IsNamedBy(request, client); });
+  clients = LessLaunchersAndHelpers(clients);
   if (!clients.empty()) return clients;
   return absl::NotFoundError(absl::StrCat("no PyTorch process matches. Registered: ", registered,
                                           ". To register a job, ", HowToRegister(folder)));

@@ -1,4 +1,5 @@
 """On-demand captures, with kineto_client.py in PyTorch's place."""
+import concurrent.futures
 import json
 import os
 import shutil
@@ -15,7 +16,7 @@ import api
 import cuda
 import grpc
 import pytest
-from harness import BUILD, DATA, ENV, findings, load_trace, wait_until
+from harness import BUILD, DATA, ENV, findings, load_trace, tacho, tacho_json, wait_until
 from kineto_client import Client, datagram, poll_datagram
 from tacho.v1 import pytorch_pb2
 
@@ -143,6 +144,48 @@ def test_a_launcher_is_not_taken_for_a_rank(daemon, spawn, env, length, expected
     answer = capture(daemon, *length)
     assert sorted(states(answer)) == expected and answer["verification"]["verdict"] == "pass"
     assert [p["process"]["pid"] for p in answer["processes"] if p["events"]] == [launcher.own_pid]
+
+
+@pytest.fixture
+def start_hosts(start_daemon, spawn):
+    """A daemon for each behaviour, with one rank that behaves so."""
+    def start(*behaviours):
+        daemons = [start_daemon() for _ in behaviours]
+        world = {"TACHO_JOB": "j", "WORLD_SIZE": str(len(behaviours))}
+        ranks = [spawn(shared_env(daemon) | world | {"RANK": str(rank)}, behaviour, ranked=False)[0]
+                 for rank, (daemon, behaviour) in enumerate(zip(daemons, behaviours))]
+        return daemons, ranks, ["--server", ",".join(d.address for d in daemons[::-1]),
+                                "--host-timeout", "2s", "capture", "--pytorch"]
+    return start
+
+
+def test_hosts_share_a_start_a_name_and_a_limit(start_hosts):
+    daemons, ranks, command = start_hosts("good", "good", "dies")
+    answer = tacho_json(*command, "--for", "1ms", "--process-limit", 2, "--store-as", "kept")
+    assert states(answer) == ["captured", "captured", "left_out"]
+    assert findings(answer["verification"]) == {("missing-rank", "note"): 1}
+    starts = [int(json.loads(rank.stdout.readline())["PROFILE_START_TIME"]) for rank in ranks[:2]]
+    assert abs(starts[0] - starts[1]) < 100
+
+    daemons[0].tacho("rm", "kept")
+    refusal = tacho(*command, "--for", "1ms", "--store-as", "kept", status=2).stderr
+    assert daemons[1].address in refusal and daemons[0].json("jobs")["jobs"] == []
+    answer = tacho_json(*command, "--for", "1ms")
+    assert states(answer) == ["captured", "captured", "died"]
+    assert findings(answer["verification"]) == {("missing-rank", "warning"): 1}
+
+
+def test_a_host_that_stops_during_a_capture_is_named_and_the_rest_arrive(start_hosts):
+    daemons, ranks, command = start_hosts("good", "hangs")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        capturing = pool.submit(tacho_json, *command, "--for", "1ms", "--timeout", "1h")
+        ranks[1].stdout.readline()
+        daemons[1].process.send_signal(signal.SIGSTOP)
+        answer = capturing.result()
+    assert states(answer) == ["captured", "no_answer"]
+    assert daemons[1].address in answer["processes"][1]["problem"]
+    assert findings(answer["verification"]).keys() == {("missing-rank", "warning"),
+                                                       ("missing-host", "warning")}
 
 
 def test_garbage_is_counted_and_dropped(daemon):

@@ -1,0 +1,192 @@
+#include "client/cluster/cluster_pytorch.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/time/clock.h"
+#include "client/calls.h"
+#include "client/cluster/concerned_hosts.h"
+#include "daemon/service/pytorch_capture.h"
+#include "trace/model/text.h"
+
+namespace tacho {
+namespace {
+
+// Each report joins those of all hosts.
+constexpr absl::Duration kReportPeriod = absl::Milliseconds(200);
+// PyTorch's own default.
+constexpr Nanos kUnknownPollInterval = std::chrono::seconds(5);
+
+auto PlaceInLine(const v1::PyTorchOutcome& outcome) {
+  const v1::PyTorchProcess& process = outcome.process();
+  return std::tuple(absl::string_view(process.job()), !process.has_rank(), process.rank());
+}
+
+class ClusterCapture {
+ public:
+  ClusterCapture(Hosts& hosts, v1::CapturePyTorchRequest request,
+                 absl::FunctionRef<void(const v1::PyTorchCapture&)> tell)
+      : hosts_(hosts), request_(std::move(request)), tell_(tell), of_host_(hosts.size()) {}
+
+  absl::Status Run() {
+    const TraceTime began = SystemClock().Now();
+    TACHO_RETURN_IF_ERROR(FindProcesses());
+    TACHO_RETURN_IF_ERROR(AgreeOnJob());
+    ApplyLimit();
+    if (request_.has_for_ns()) AgreeOnStart(began);
+    if (std::cmp_greater(std::ranges::count_if(of_host_, CountAsked), Hosts::kMaxAtOnce)) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "one capture spans at most ", Hosts::kMaxAtOnce, " hosts; give --process-limit"));
+    }
+    // A host that fails shows in the outcomes of its processes.
+    TACHO_RETURN_IF_ERROR(
+        hosts_.AskAll([&](size_t index, Host& host) { return CaptureOn(index, host); }));
+    v1::PyTorchCapture all = Joined();
+    if (!traced_.empty()) NoteTracedSpans(request_, traced_, all);
+    tell_(all);
+    return absl::OkStatus();
+  }
+
+ private:
+  static uint32_t CountAsked(const v1::PyTorchCapture& capture) {
+    return std::ranges::count(capture.processes(), v1::PY_TORCH_STATE_WAITING,
+                              &v1::PyTorchOutcome::state);
+  }
+
+  // Nothing starts anywhere unless the name for the traces is free everywhere.
+  absl::Status FindProcesses() {
+    v1::CapturePyTorchRequest dry = request_;
+    dry.set_dry_run(true);
+    dry.clear_start_ns();
+    dry.set_all(request_.all() || (request_.job().empty() && request_.pids().empty()));
+    absl::Status taken;
+    const auto find = [&](size_t index, Host& host) -> absl::StatusOr<bool> {
+      grpc::ClientContext context;
+      hosts_.SetDeadline(context);
+      const auto stream = host.profiler->CapturePyTorch(&context, dry);
+      for (v1::PyTorchCapture named; stream->Read(&named);) of_host_[index] = named;
+      absl::Status status = FromGrpc(stream->Finish());
+      if (status.ok()) return true;
+      of_host_[index].Clear();
+      if (!absl::IsAlreadyExists(status)) return status;
+      const absl::MutexLock lock(&mutex_);
+      taken.Update(WithContext(status, host.report.address()));
+      return true;
+    };
+    TACHO_RETURN_IF_ERROR(AskConcerned<bool>(hosts_, find).status());
+    return taken;
+  }
+
+  std::vector<v1::PyTorchOutcome*> Outcomes() {
+    std::vector<v1::PyTorchOutcome*> all;
+    for (v1::PyTorchCapture& capture : of_host_) {
+      for (v1::PyTorchOutcome& outcome : *capture.mutable_processes()) all.push_back(&outcome);
+    }
+    std::ranges::stable_sort(all, {}, [](const auto* outcome) { return PlaceInLine(*outcome); });
+    return all;
+  }
+
+  absl::Status AgreeOnJob() {
+    std::set<std::string> jobs;
+    for (const v1::PyTorchOutcome* outcome : Outcomes()) jobs.insert(outcome->process().job());
+    if (request_.job().empty() && request_.pids().empty() && !request_.all() && jobs.size() > 1)
+      return NameOneOf(jobs);
+    if (!request_.store_as().empty()) return absl::OkStatus();
+    request_.set_store_as(absl::StrCat(
+        jobs.size() == 1 ? Utf8Prefix(*jobs.begin(), 150) : "all",
+        absl::FormatTime("-pytorch-%Y%m%d-%H%M%E3S", absl::Now(), absl::UTCTimeZone())));
+    return absl::OkStatus();
+  }
+
+  void ApplyLimit() {
+    const std::vector<v1::PyTorchOutcome*> all = Outcomes();
+    for (size_t i = request_.process_limit(); i > 0 && i < all.size(); ++i) {
+      all[i]->set_state(v1::PY_TORCH_STATE_LEFT_OUT);
+      request_.set_ranks_left_out(true);
+    }
+  }
+
+  // A start that was asked for stands, unless it passed while a silent host was waited for.
+  void AgreeOnStart(TraceTime began) {
+    Nanos longest_poll{0};
+    for (const v1::PyTorchOutcome* outcome : Outcomes()) {
+      const v1::PyTorchProcess& process = outcome->process();
+      longest_poll =
+          std::max(longest_poll, process.has_poll_interval_ns() ? Nanos(process.poll_interval_ns())
+                                                                : kUnknownPollInterval);
+    }
+    const Nanos warmup = std::chrono::ceil<std::chrono::seconds>(Nanos(request_.warmup_ns()));
+    const TraceTime earliest =
+        SystemClock().Now() + longest_poll + warmup + std::chrono::milliseconds(1500);
+    const TraceTime asked = TimeAt(request_.start_ns());
+    const bool overtaken = hosts_.failed() > 0 && asked > began && asked < earliest;
+    if (!request_.has_start_ns() || overtaken) request_.set_start_ns(ToNs(earliest));
+  }
+
+  absl::Status CaptureOn(size_t index, Host& host) {
+    v1::CapturePyTorchRequest own = request_;
+    const uint32_t asked = CountAsked(of_host_[index]);
+    if (asked == 0) return absl::OkStatus();
+    if (own.process_limit() != 0) own.set_process_limit(asked);
+    if (own.has_start_ns()) own.set_start_ns(host.OnItsClock(TimeAt(request_.start_ns())));
+    TACHO_ASSIGN_OR_RETURN(const auto stub, hosts_.OpenWatched(host));
+    absl::Status status =
+        CallStreaming(*stub, &v1::Profiler::Stub::CapturePyTorch, own, [&](const auto& capture) {
+          Hear(index, host, capture);
+          return absl::OkStatus();
+        });
+    if (status.ok()) return status;
+    const absl::MutexLock lock(&mutex_);
+    for (v1::PyTorchOutcome& outcome : *of_host_[index].mutable_processes()) {
+      if (outcome.state() >= v1::PY_TORCH_STATE_CAPTURED) continue;
+      outcome.set_state(v1::PY_TORCH_STATE_NO_ANSWER);
+      outcome.set_problem(absl::StrCat("its host, ", host.report.address(),
+                                       ", failed: ", Abridge(status.message())));
+    }
+    return status;
+  }
+
+  void Hear(size_t index, const Host& host, const v1::PyTorchCapture& capture) {
+    const absl::MutexLock lock(&mutex_);
+    of_host_[index] = capture;
+    if (capture.has_first_event_ns()) {
+      const Interval span = {.start = TimeAt(capture.first_event_ns()),
+                             .end = TimeAt(capture.last_event_ns())};
+      traced_.push_back(span.Shifted(-Nanos(host.report.clock_offset_ns())));
+    }
+    if (capture.has_job() || absl::Now() - told_at_ < kReportPeriod) return;
+    v1::PyTorchCapture all = Joined();
+    all.clear_job();
+    tell_(all);
+    told_at_ = absl::Now();
+  }
+
+  v1::PyTorchCapture Joined() {
+    v1::PyTorchCapture all;
+    for (const v1::PyTorchOutcome* outcome : Outcomes()) *all.add_processes() = *outcome;
+    if (std::ranges::any_of(of_host_, &v1::PyTorchCapture::has_job))
+      all.set_job(request_.store_as());
+    if (!request_.has_start_ns()) return all;
+    all.set_start_ns(request_.start_ns());
+    all.set_end_ns(SaturatingAdd(request_.start_ns(), request_.for_ns()));
+    return all;
+  }
+
+  Hosts& hosts_;
+  v1::CapturePyTorchRequest request_;
+  absl::FunctionRef<void(const v1::PyTorchCapture&)> tell_;
+  // Guards the rest while hosts are asked, but a host's thread may read its own entry.
+  absl::Mutex mutex_;
+  std::vector<v1::PyTorchCapture> of_host_;
+  std::vector<Interval> traced_;
+  absl::Time told_at_ = absl::InfinitePast();
+};
+
+}  // namespace
+
+absl::Status CapturePyTorchOnAll(Hosts& hosts, v1::CapturePyTorchRequest request,
+                                 absl::FunctionRef<void(const v1::PyTorchCapture&)> tell) {
+  return ClusterCapture(hosts, std::move(request), tell).Run();
+}
+
+}  // namespace tacho

@@ -1,0 +1,45 @@
+// Asking all hosts for what only some of them may have.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "client/cluster/hosts.h"
+#include "trace/model/status.h"
+
+namespace tacho {
+
+// The answers of the hosts that had something to do. With none, the first refusal.
+template <typename Response, typename Ask>
+absl::StatusOr<std::vector<Response>> AskConcerned(Hosts& hosts, Ask ask) {
+  std::vector<absl::StatusOr<Response>> answers(hosts.size(), absl::UnavailableError(""));
+  TACHO_RETURN_IF_ERROR(hosts.AskAll([&](size_t index, Host& host) {
+    answers[index] = ask(index, host);
+    absl::Status status = answers[index].status();
+    if (!absl::IsNotFound(status) && !absl::IsFailedPrecondition(status)) return status;
+    if (absl::IsFailedPrecondition(status))
+      answers[index] = WithContext(status, host.report.address());
+    return absl::OkStatus();
+  }));
+  std::vector<Response> given;
+  absl::Status refusal;
+  for (absl::StatusOr<Response>& answer : answers) {
+    if (answer.ok()) {
+      given.push_back(*std::move(answer));
+    } else if (absl::IsFailedPrecondition(answer.status()) ||
+               (absl::IsNotFound(answer.status()) && refusal.ok())) {
+      refusal = answer.status();
+    }
+  }
+  if (given.empty()) return refusal;
+  return given;
+}
+
+inline absl::Status NameOneOf(const std::set<std::string>& jobs) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("several jobs are running; name one of ", absl::StrJoin(jobs, ", ")));
+}
+
+}  // namespace tacho
