@@ -65,6 +65,14 @@ def test_a_name_that_is_listed_twice_takes_each_row_in_turn(tmp_path):
     assert (None, "Bmm", 4, 50) in rows(summary(trace, tables))
 
 
+@pytest.mark.parametrize("prefix", ["", "[1,0]<stdout>:", "node1:"])
+def test_a_name_may_hold_colons(tmp_path, prefix):
+    text = table({"aten::mm-opCatBmm": 80_000, "conv:0-opCatConv": 20_000})
+    tables = log(tmp_path / "c.log", "".join(prefix + line for line in text.splitlines(True)))
+    trace = write(tmp_path / "t.json", run(["aten::mm", "conv:0"], 100))
+    assert sorted(rows(summary(trace, tables))) == [(None, "Bmm", 1, 80), (None, "Conv", 1, 20)]
+
+
 def test_tables_with_one_sequence_are_told_apart_by_time(tmp_path):
     tables = log(tmp_path / "c.log", table({"mm-opCatBmm": 900_000}, "PREFILL"),
                  table({"mm-opCatBmm": 20_000}, "DECODING"))

@@ -28,10 +28,21 @@ std::string WithoutColours(absl::string_view line) {
   return absl::StrCat(plain, line);
 }
 
+// As in "aten::mm" and "conv:0".
+bool IsColonOfName(absl::string_view line, size_t at) {
+  return line[at] == ':' && at > 0 && at + 1 < line.size() &&
+         (line[at - 1] == ':' || line[at + 1] == ':' || absl::ascii_isdigit(line[at + 1]));
+}
+
 // Takes the last word off `line`. A launcher's prefix, such as "[1,0]<stdout>:", is no part of it.
 absl::string_view TakeLastWord(absl::string_view& line) {
+  constexpr absl::string_view kBeforeWord = " \t:])";
   line = absl::StripTrailingAsciiWhitespace(line);
-  const absl::string_view word = line.substr(line.find_last_of(" \t:])") + 1);
+  size_t before = line.find_last_of(kBeforeWord);
+  while (before != absl::string_view::npos && IsColonOfName(line, before)) {
+    before = line.find_last_of(kBeforeWord, before - 1);
+  }
+  const absl::string_view word = line.substr(before + 1);
   line = absl::StripTrailingAsciiWhitespace(line.substr(0, line.size() - word.size()));
   return word;
 }
