@@ -201,7 +201,7 @@ grpc::Status ProfilerService::CapturePyTorch(grpc::ServerContext* context,
   return Guarded(*context, Role::kAdmin, std::nullopt, [&](const Gate::Caller& caller) {
     if (pytorch_ == nullptr) return absl::NotFoundError("this daemon does not serve PyTorch");
     return tacho::CapturePyTorch(
-        store_, *pytorch_, recorder_, *request,
+        store_, capture_names_, *pytorch_, recorder_, *request,
         {.caller = caller.name(),
          .check = [&](const std::string& job) { return caller.Check(job); },
          .cancelled = [&] { return context->IsCancelled(); },

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "daemon/service/capture_names.h"
 #include "daemon/service/catalog_view.h"
 #include "daemon/service/gate.h"
 #include "daemon/service/turnstile.h"
@@ -91,6 +92,7 @@ class ProfilerService final : public v1::Profiler::Service {
   const std::unique_ptr<const History> layered_;
   const History& history_;
   Gate& gate_;
+  CaptureNames capture_names_{store_};
   Turnstile reads_{4, std::chrono::seconds(10)};
   StoreOptions options_;
   TraceTime started_;

@@ -51,24 +51,6 @@ absl::Status CheckPyTorchRequest(const v1::CapturePyTorchRequest& request) {
   return request.store_as().empty() ? absl::OkStatus() : ValidateJobName(request.store_as());
 }
 
-// A job of its own, so that its verdict is about this capture alone.
-absl::StatusOr<std::string> NameCapture(const Store& store, const std::string& asked,
-                                        const std::vector<kineto::Client>& clients) {
-  std::vector<std::string> taken = store.ListJobs();
-  taken.emplace_back(kHostJob);
-  const auto is_taken = [&](const std::string& job) { return std::ranges::count(taken, job) > 0; };
-  if (is_taken(asked))
-    return absl::AlreadyExistsError(absl::StrCat("there is a job '", asked, "' already"));
-  if (!asked.empty()) return asked;
-  const std::string& first = clients.front().identity.source.job();
-  const std::string stem =
-      absl::StrCat(first == clients.back().identity.source.job() ? Utf8Prefix(first, 160) : "all",
-                   absl::FormatTime("-pytorch-%Y%m%d-%H%M%S", absl::Now(), absl::UTCTimeZone()));
-  std::string job = stem;
-  for (int number = 2; is_taken(job); ++number) job = absl::StrCat(stem, "-", number);
-  return job;
-}
-
 class PyTorchCaptureRun {
  public:
   PyTorchCaptureRun(kineto::Registry& registry, const v1::CapturePyTorchRequest& request,
@@ -231,15 +213,20 @@ void NoteTracedSpans(const v1::CapturePyTorchRequest& request, std::span<const I
   }
 }
 
-absl::Status CapturePyTorch(Store& store, kineto::Registry& registry, cupti::Recorder* recorder,
-                            const v1::CapturePyTorchRequest& request, const PyTorchCall& call) {
+absl::Status CapturePyTorch(Store& store, CaptureNames& names, kineto::Registry& registry,
+                            cupti::Recorder* recorder, const v1::CapturePyTorchRequest& request,
+                            const PyTorchCall& call) {
   TACHO_RETURN_IF_ERROR(CheckPyTorchRequest(request));
   const auto allowed = [&](const std::string& job) { return call.check(job).ok(); };
   TACHO_ASSIGN_OR_RETURN(
       std::vector<kineto::Client> clients,
       SelectPyTorch(ListPyTorch(registry, recorder, allowed), request, registry.folder()));
   if (!request.store_as().empty()) TACHO_RETURN_IF_ERROR(call.check(request.store_as()));
-  TACHO_ASSIGN_OR_RETURN(const std::string job, NameCapture(store, request.store_as(), clients));
+  const std::string& first = clients.front().identity.source.job();
+  const bool one_job = first == clients.back().identity.source.job();
+  TACHO_ASSIGN_OR_RETURN(const CaptureNames::Held name,
+                         names.Take(request.store_as(), one_job ? first : "all"));
+  const std::string& job = *name;
   TACHO_RETURN_IF_ERROR(call.check(job));
   if (request.dry_run()) {
     v1::PyTorchCapture named;

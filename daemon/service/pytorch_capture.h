@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "collectors/cupti/recorder.h"
 #include "collectors/kineto/registry.h"
+#include "daemon/service/capture_names.h"
 #include "daemon/store/store.h"
 #include "tacho/v1/pytorch.pb.h"
 
@@ -23,8 +24,9 @@ struct PyTorchCall {
 };
 
 // Asks the processes, waits for each, and imports their files. `recorder` may be null.
-absl::Status CapturePyTorch(Store& store, kineto::Registry& registry, cupti::Recorder* recorder,
-                            const v1::CapturePyTorchRequest& request, const PyTorchCall& call);
+absl::Status CapturePyTorch(Store& store, CaptureNames& names, kineto::Registry& registry,
+                            cupti::Recorder* recorder, const v1::CapturePyTorchRequest& request,
+                            const PyTorchCall& call);
 
 // Gives the capture its first and last event, and a problem if its parts missed each other's steps.
 // `spans` has one for each process or host, and is not empty.

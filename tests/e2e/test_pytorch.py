@@ -100,6 +100,20 @@ def test_two_ranks_give_one_trace_with_a_common_start(daemon, spawn, tmp_path):
         "PROFILE_START_ITERATION_ROUNDUP": "10", "ACTIVITIES_DURATION_MSECS": "0"}.items()
 
 
+def test_a_capture_under_way_keeps_its_name(daemon, spawn):
+    [slow] = spawn(shared_env(daemon) | {"TACHO_JOB": "a"}, "hangs")
+    spawn(shared_env(daemon) | {"TACHO_JOB": "b"}, "good")
+    flags = "--for", "1ms", "--store-as", "kept"
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(daemon.tacho, "capture", "--pytorch", "a", *flags, status=2)
+        slow.stdout.readline()
+        try:
+            assert "already" in daemon.tacho("capture", "--pytorch", "b", *flags, status=2).stderr
+        finally:
+            slow.kill()
+    assert capture(daemon, "b", *flags)["job"] == "kept"
+
+
 def test_each_failure_is_named_and_its_rank_is_missing(daemon, spawn, tmp_path):
     cases = [("good", "captured", ""), ("dies", "died", "it ended"),
              ("stopped", "no_answer", "has not polled"), ("mute", "no_answer", "no file came"),

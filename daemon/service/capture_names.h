@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "daemon/store/store.h"
+
+namespace tacho {
+
+// Gives each PyTorch capture a job of its own, so that its verdict is about that capture alone. The
+// store hears of the job only at the end, so a name is kept from others for as long as it is held.
+class CaptureNames {
+ public:
+  using Held = std::shared_ptr<const std::string>;
+
+  explicit CaptureNames(const Store& store) : store_(store) {}
+
+  // `asked` unless it is empty, or else `stem` with the time.
+  absl::StatusOr<Held> Take(const std::string& asked, absl::string_view stem);
+
+ private:
+  const Store& store_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<const std::string>> held_;
+};
+
+}  // namespace tacho
