@@ -182,6 +182,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 }
 
 Server::~Server() {
+  parts_->store->BeginClosing();
   const auto deadline = std::chrono::system_clock::now() + kDrainTime;
   for (const Listener* listener : {&parts_->health, &parts_->api, &parts_->publish}) {
     if (listener->server != nullptr) listener->server->Shutdown(deadline);

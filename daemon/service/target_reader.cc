@@ -15,8 +15,13 @@ absl::StatusOr<std::unique_ptr<TargetReader>> TargetReader::Open(const History& 
 }
 
 absl::Status TargetReader::Scan(const ScanRequest& request, EventVisitor visit) const {
-  return stored_->Scan(request, [&](Events events) {
-    return cancelled_() ? absl::CancelledError("the call was cancelled") : visit(events);
+  ScanRequest cancellable = request;
+  cancellable.go_on = [&] {
+    return cancelled_() ? absl::CancelledError("the call was cancelled") : absl::OkStatus();
+  };
+  return stored_->Scan(cancellable, [&](Events events) {
+    TACHO_RETURN_IF_ERROR(cancellable.go_on());
+    return visit(events);
   });
 }
 

@@ -19,6 +19,7 @@ constexpr uint64_t kMaxQueuedBytes = 4 << 20;
 // Writers wait at this backlog, so the logs need that much of the store's room.
 constexpr uint64_t kMaxBacklog = 3;
 constexpr uint64_t kMaxSmallFileBytes = 256 << 10;
+constexpr int64_t kEventsSealedAtClose = 1 << 20;
 constexpr Nanos kMaxPatience = std::chrono::minutes(5);
 // Data goes a file at a time, so one file takes no more than this part of either limit.
 constexpr int kFilesPerLimit = 32;
@@ -51,6 +52,7 @@ Housekeeper::Housekeeper(const StoreOptions& options, Folder& folder, Contents& 
       thread_([this] { Run(); }) {}
 
 Housekeeper::~Housekeeper() {
+  BeginClosing();
   {
     const absl::MutexLock lock(&wake_mutex_);
     wake_ = stop_ = true;
@@ -58,6 +60,10 @@ Housekeeper::~Housekeeper() {
   thread_.join();
   const absl::MutexLock lock(&work_mutex_);
   if (folder_.durable()) WarnIfFailed(Seal(), "seal the log, which the next start will read");
+}
+
+void Housekeeper::BeginClosing() {
+  if (!closing_.exchange(true)) seal_allowance_ = kEventsSealedAtClose;
 }
 
 uint64_t Housekeeper::Backlog() const {
@@ -125,11 +131,12 @@ absl::Status Housekeeper::SealAndRetain() {
 
 absl::Status Housekeeper::Seal() {
   absl::Status flushed = log_.Flush();
+  if (seal_allowance_ < 0) return flushed;
   TACHO_ASSIGN_OR_RETURN(const uint64_t boundary, log_.Rotate());
   const SmallFile small = {.bytes = std::min(seal_bytes_ / 4, kMaxSmallFileBytes),
                            .age = options_.max_live_age / kFilesPerLimit};
-  TACHO_RETURN_IF_ERROR(SealLogs(boundary, small, folder_, contents_));
-  return flushed;
+  const absl::Status sealed = SealLogs(boundary, small, folder_, contents_, seal_allowance_);
+  return sealed.ok() || absl::IsCancelled(sealed) ? flushed : sealed;
 }
 
 absl::Status Housekeeper::Retain() {

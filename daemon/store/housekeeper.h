@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <limits>
 #include <thread>
 
 #include "absl/functional/function_ref.h"
@@ -18,13 +20,16 @@ class Housekeeper {
   Housekeeper(const StoreOptions& options, Folder& folder, Contents& contents);
   Housekeeper(const Housekeeper&) = delete;
   Housekeeper& operator=(const Housekeeper&) = delete;
-  // Seals what is left.
+  // Seals what is left, unless that takes long: then the next start does.
   ~Housekeeper();
 
   LogWriter& log() { return log_; }
 
   // Blocks while too much waits for the disk or for sealing, and fails if that cannot be helped.
   absl::Status MakeRoom();
+
+  // From now on, sealing gives up after about half a second of work in all.
+  void BeginClosing();
 
   // Seals and applies retention now.
   absl::Status Maintain();
@@ -47,6 +52,8 @@ class Housekeeper {
   // How long the log may wait to be sealed, and old files to be removed.
   const Nanos patience_;
   LogWriter log_;
+  std::atomic<bool> closing_ = false;
+  std::atomic<int64_t> seal_allowance_ = std::numeric_limits<int64_t>::max();
 
   absl::Mutex work_mutex_;
   TraceTime last_retention_ ABSL_GUARDED_BY(work_mutex_);

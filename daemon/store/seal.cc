@@ -172,12 +172,14 @@ absl::StatusOr<SealPlan> PlanSeal(uint64_t boundary, const SmallFile& small, Con
 }
 
 absl::Status Repack(SourceKey key, const StoredChunk& chunk, bool fixed, ChunkFileReader& files,
-                    ChunkPacker& packer) {
+                    ChunkPacker& packer, std::atomic<int64_t>& allowance) {
   if (fixed || chunk.info.events >= kEnoughEvents || chunk.info.size >= kEnoughBytes) {
     TACHO_ASSIGN_OR_RETURN(const absl::string_view block, files.Read(chunk));
     TACHO_RETURN_IF_ERROR(DamageIn(chunk, VerifyBlock(block)));
     return packer.AddWhole(key, {.info = chunk.info, .block = std::string(block)});
   }
+  allowance -= chunk.info.events;
+  if (allowance < 0) return absl::CancelledError("the store is closing");
   const Run run = {chunk};
   return MergeRuns({&run, 1}, {}, files, [&](const MergedEvents& events) {
     return packer.Add(key, chunk.info.chunk_class, events.Placed());
@@ -185,9 +187,10 @@ absl::Status Repack(SourceKey key, const StoredChunk& chunk, bool fixed, ChunkFi
 }
 
 absl::Status WriteGroup(SourceKey key, const ChunkGroup& group, ChunkFileReader& files,
-                        ChunkPacker& packer, std::vector<ChunkInfo>& written) {
+                        ChunkPacker& packer, std::atomic<int64_t>& allowance,
+                        std::vector<ChunkInfo>& written) {
   for (const StoredChunk& chunk : group.chunks) {
-    absl::Status status = Repack(key, chunk, group.fixed, files, packer);
+    absl::Status status = Repack(key, chunk, group.fixed, files, packer, allowance);
     if (absl::IsDataLoss(status)) {
       spdlog::error(std::string(status.message()));
     } else if (!status.ok()) {
@@ -204,13 +207,13 @@ absl::Status WriteGroup(SourceKey key, const ChunkGroup& group, ChunkFileReader&
   return absl::OkStatus();
 }
 
-absl::Status WriteJobFile(Folder& folder, JobToSeal& job) {
+absl::Status WriteJobFile(Folder& folder, JobToSeal& job, std::atomic<int64_t>& allowance) {
   ChunkFileWriter file(folder, FileName::Type::kChunks);
   ChunkPacker packer(file, Effort::kQuick);
   ChunkFileReader files;
   for (auto& [key, source] : job.sources) {
     for (const ChunkGroup& group : source.groups) {
-      TACHO_RETURN_IF_ERROR(WriteGroup(key, group, files, packer, source.written));
+      TACHO_RETURN_IF_ERROR(WriteGroup(key, group, files, packer, allowance, source.written));
     }
   }
   job.file = file.file();
@@ -274,14 +277,14 @@ absl::Status CommitSeal(uint64_t boundary, const SealPlan& plan, Contents& conte
 
 }  // namespace
 
-absl::Status SealLogs(uint64_t boundary, const SmallFile& small, Folder& folder,
-                      Contents& contents) {
+absl::Status SealLogs(uint64_t boundary, const SmallFile& small, Folder& folder, Contents& contents,
+                      std::atomic<int64_t>& allowance) {
   SealPlan plan;
   {
     const absl::MutexLock lock(&contents.mutex);
     TACHO_ASSIGN_OR_RETURN(plan, PlanSeal(boundary, small, contents));
   }
-  for (auto& [name, job] : plan) TACHO_RETURN_IF_ERROR(WriteJobFile(folder, job));
+  for (auto& [name, job] : plan) TACHO_RETURN_IF_ERROR(WriteJobFile(folder, job, allowance));
   const absl::MutexLock lock(&contents.mutex);
   return CommitSeal(boundary, plan, contents);
 }

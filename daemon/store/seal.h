@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "daemon/store/contents.h"
 
 namespace tacho {
@@ -13,7 +15,8 @@ struct SmallFile {
 
 // Moves the events of all logs below number `boundary`, which must be closed, into one new file for
 // each job, and brings the catalog up to date. Nothing else may remove files or sources meanwhile.
-absl::Status SealLogs(uint64_t boundary, const SmallFile& small, Folder& folder, Contents& contents)
-    ABSL_LOCKS_EXCLUDED(contents.mutex);
+// It counts down `allowance` for each event that it codes anew, and past 0 is CANCELLED.
+absl::Status SealLogs(uint64_t boundary, const SmallFile& small, Folder& folder, Contents& contents,
+                      std::atomic<int64_t>& allowance) ABSL_LOCKS_EXCLUDED(contents.mutex);
 
 }  // namespace tacho

@@ -86,6 +86,7 @@ class DiskStore final : public Store {
   ShippingQueue& shipping_queue(Receiver receiver) override { return shipping_queues_[receiver]; }
 
   absl::Status Maintain() override { return housekeeper_.Maintain(); }
+  void BeginClosing() override { housekeeper_.BeginClosing(); }
 
   [[nodiscard]] uint64_t device_generation() const override { return contents_->device_generation; }
 

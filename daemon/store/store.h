@@ -92,6 +92,9 @@ class Store : public Sink {
   // Seals the log into chunks and applies retention now. The store also does so by itself.
   virtual absl::Status Maintain() = 0;
 
+  // Cuts long sealing short from now on, so that closing is quick. Nothing is lost by it.
+  virtual void BeginClosing() = 0;
+
   // Grows when a source is added or removed, or its inventory or the devices in its stats change.
   [[nodiscard]] virtual uint64_t device_generation() const = 0;
 

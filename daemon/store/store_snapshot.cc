@@ -60,7 +60,7 @@ class StoreSnapshot final : public Snapshot {
     // These need no order, so they are one run.
     ChunkFileReader files;
     TACHO_RETURN_IF_ERROR(MergeRuns({&timeless, 1}, {}, files, shift_and_visit));
-    return MergeChunks(timed, filter, folder_, kMergeBudgetBytes, shift_and_visit);
+    return MergeChunks(timed, filter, folder_, kMergeBudgetBytes, shift_and_visit, request.go_on);
   }
 
  private:

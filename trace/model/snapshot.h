@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -24,6 +25,8 @@ struct ScanRequest {
   bool landmarks_only = false;
   // Also the events that are `timeless()`, first, in any order and whatever the other fields say.
   bool with_timeless = false;
+  // If set, it is asked during long work that visits nothing. An error ends the scan.
+  std::function<absl::Status()> go_on;
 };
 
 // Events and all that they point to are valid only during the call. An error ends the scan.

@@ -57,6 +57,14 @@ TEST_F(MergeChunksTest, GoesThroughScratchFilesOnlyPastItsBudget) {
   ExpectMerged(1, true);
 }
 
+TEST_F(MergeChunksTest, CanBeCancelledBeforeItsFirstVisit) {
+  for (int i = 0; i < 8; ++i) AddChunk(NumberedKernels(0, 100));
+  const auto visit = [](const MergedEvents&) { return absl::InternalError("visited"); };
+  const auto cancel = [] { return absl::CancelledError(); };
+  EXPECT_EQ(MergeChunks(chunks_, {}, *folder_, 1, visit, cancel), absl::CancelledError());
+  EXPECT_FALSE(HasScratch());
+}
+
 TEST_F(MergeChunksTest, NeedsNoRoomForChunksThatDoNotOverlap) {
   for (uint64_t i = 20; i > 0; --i) AddChunk(NumberedKernels(100 * i, 100));
   ExpectMerged(2 * chunks_[0].info.memory, false);

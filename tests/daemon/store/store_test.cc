@@ -38,6 +38,27 @@ void ExpectSameScans(const Snapshot& actual, const Snapshot& expected, std::mt19
   }
 }
 
+TEST_F(StoreTest, ClosingLeavesALongSealToTheNextStart) {
+  constexpr size_t kEach = 4000;
+  const auto is_sealed_at_close = [&](const std::string& job, uint64_t batches) {
+    auto writer = *store_->Open(SourceOf(job), "");
+    for (uint64_t i = 0; i < batches; ++i) {
+      EXPECT_OK(writer->Append(i + 1, NumberedKernels(i * kEach, kEach), {}));
+    }
+    writer = nullptr;
+    store_ = nullptr;
+    uint64_t log_bytes = 0;
+    for (const auto& file : std::filesystem::directory_iterator(options_.directory)) {
+      if (file.path().extension() == ".log") log_bytes += file.file_size();
+    }
+    Reopen();
+    EXPECT_TRUE(*StoredIds(*store_, job) == Numbers(0, batches * kEach));
+    return log_bytes < kEach;
+  };
+  EXPECT_TRUE(is_sealed_at_close("short", 10));
+  EXPECT_FALSE(is_sealed_at_close("long", 300));
+}
+
 TEST_F(StoreTest, ScansAsTheReferenceDoesWhereverEventsLie) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
     SCOPED_TRACE(seed);
