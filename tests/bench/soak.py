@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Keeps one daemon busy with 64 publishers, a publisher that crashes over and over and 8 readers.
 
     tests/bench/soak.py [--minutes 15]

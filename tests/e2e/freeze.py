@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Adds samples of what this build sends to tests/data/frozen, for test_frozen.py.
 
     tests/e2e/freeze.py api-2     at a release that has added to the API
