@@ -74,7 +74,7 @@ StepWatcher::StepWatcher(Store& store, Nanos period, Observer* observer)
   for (const std::string& job : store_.ListJobs()) {
     const auto snapshot = store_.OpenSnapshot({job});
     if (!snapshot.ok()) continue;
-    jobs_[job] = {.events = LiveEventsOf(job),
+    jobs_[job] = {.events = LiveEventsOf(**snapshot),
                   .reported_until = TimeAt(JobOf((*snapshot)->sources()).end_ns())};
   }
   thread_ = std::thread([this] { Run(); });
@@ -85,11 +85,9 @@ StepWatcher::~StepWatcher() {
   thread_.join();
 }
 
-uint64_t StepWatcher::LiveEventsOf(const std::string& job) const {
-  const auto snapshot = store_.OpenSnapshot({job});
-  if (!snapshot.ok()) return 0;
+uint64_t StepWatcher::LiveEventsOf(const Snapshot& job) const {
   uint64_t events = 0;
-  for (const v1::Source& source : (*snapshot)->sources()) {
+  for (const v1::Source& source : job.sources()) {
     if (source.type() != v1::SOURCE_TYPE_PROCESS || source.has_file()) continue;
     // Unlike the source's stats, this does not fall as data ages out.
     events += store_.CountAcceptedEvents(source.id()).value_or(0);
@@ -103,7 +101,10 @@ void StepWatcher::Run() {
     for (const std::string& job : store_.ListJobs()) {
       Watched& watched = jobs_[job] = known[job];
       if (SteadyClock::now() < watched.next_look) continue;
-      const uint64_t events = LiveEventsOf(job);
+      const uint64_t events = [&] {
+        const auto snapshot = store_.OpenSnapshot({job});
+        return snapshot.ok() ? LiveEventsOf(**snapshot) : 0;
+      }();
       if (std::exchange(watched.events, events) == events) continue;
       const absl::Status status = Look(job, watched);
       if (absl::IsCancelled(status)) return;

@@ -34,7 +34,7 @@ class StepWatcher {
 
   void Run();
   // Of its published and recorded processes; imports hold no news.
-  [[nodiscard]] uint64_t LiveEventsOf(const std::string& job) const;
+  [[nodiscard]] uint64_t LiveEventsOf(const Snapshot& job) const;
   absl::Status Look(const std::string& job, Watched& watched);
 
   Store& store_;
