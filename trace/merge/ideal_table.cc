@@ -8,8 +8,7 @@ namespace tacho {
 
 void IdealTable::AddRow(const std::string& kernel, const std::string& category, int64_t cycles) {
   IdealKernel& listed =
-      kernels.try_emplace(kernel, IdealKernel{.category = category, .cycles = cycles})
-          .first->second;
+      kernels.try_emplace(kernel, IdealKernel{.category = category}).first->second;
   listed.rows.push_back(row_count++);
   listed.cycles_by_row.push_back(cycles);
 }

@@ -14,8 +14,7 @@ namespace tacho {
 
 struct IdealKernel {
   std::string category;
-  int64_t cycles = 0;
-  // The rows that name it, ascending, and the cycles of each. The first gives the other two.
+  // The rows that name it, ascending, and the cycles of each. The first gives the category.
   std::vector<uint32_t> rows;
   std::vector<int64_t> cycles_by_row;
 };

@@ -191,7 +191,8 @@ const IdealKernel* IdealTimes::FindInCache(const CompiledName& name) const {
   const IdealKernel* found = nullptr;
   for (; entry != cache_folders_.end() && absl::StartsWith(entry->first, name.folder); ++entry) {
     const IdealKernel* next = entry->second;
-    if (found != nullptr && (found->cycles != next->cycles || found->category != next->category)) {
+    if (found != nullptr && (found->cycles_by_row.front() != next->cycles_by_row.front() ||
+                             found->category != next->category)) {
       return nullptr;
     }
     found = next;
@@ -233,7 +234,7 @@ IdealMatch IdealLookup::Of(const Event& kernel) {
   if (known.varies || known.run_table != table) known = look_up(*kernel.shape);
   IdealMatch match = known.match;
   if (match.kernel == nullptr) return match;
-  match.cycles = match.kernel->cycles;
+  match.cycles = match.kernel->cycles_by_row.front();
   if (match.table != table) return match;
   // A name that is listed twice takes its next row; a record that is written twice, the same one.
   const std::vector<uint32_t>& rows = match.kernel->rows;
